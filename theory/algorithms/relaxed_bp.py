@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.algorithms.amp import threshold_residual
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array, Number, relative, rms
 from theory.matrices.columns import written_out
 from theory.matrices.data import Data
@@ -54,7 +54,7 @@ class RelaxedBP:
     def start(self, data: Data, x: Array | None = None) -> Messages:
         (rows, columns), alpha = data.A.shape, data.A.alpha
         what = f"belief propagation on {rows} x {columns} edges (AMP needs no messages)"
-        inputs.require_memory(8 * ARRAYS_PER_EDGE * rows * columns, what)
+        memory.require_memory(8 * ARRAYS_PER_EDGE * rows * columns, what)
         A, (x, z) = written_out(data.A), data.at_start(x)
         lam = first_lam(self.schedule, self.denoiser, rms(z) / alpha**0.5, alpha, self.gamma)
         x_out, chi_out = (

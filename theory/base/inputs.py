@@ -6,7 +6,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import psutil
 
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
@@ -85,16 +84,3 @@ def vector(name: str, values: Any, length: int | None = None, because: str = "")
     if length is not None and array.size != length:
         raise InputError(f"{name} has {array.size} entries, but {because or f'needs {length}'}")
     return array.ravel()
-
-
-def free_memory() -> int:
-    """Bytes that can be allocated without swapping."""
-    return int(psutil.virtual_memory().available)
-
-
-def require_memory(needed: float, what: str) -> None:
-    """Refuse, before allocating them, `needed` bytes that the machine does not have."""
-    if needed > (free := free_memory()):
-        raise InputError(
-            f"{what} needs {needed / 1e9:.3g} GB of memory, and {free / 1e9:.3g} GB are free"
-        )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import replacing
@@ -109,7 +109,7 @@ def _checked(values: Any, source: str, role: str) -> Any:
         if role == "A":
             as_operator(values, source)
             return values
-        inputs.require_memory(8 * np.prod(values.shape, dtype=float), source)
+        memory.require_memory(8 * np.prod(values.shape, dtype=float), source)
         values = values.toarray()
     values = inputs.finite_array(source, values)
     if role == "A" and values.ndim != 2:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.errors import InputError
 from theory.evolution.admm_rates import admm_rate
 from theory.matrices.differences import BOUNDARIES, Differences
@@ -45,5 +45,5 @@ def _differences(shape: Any, boundary: str) -> Differences:
     if np.shape(shape) != (2,):
         raise InputError(f"the image must be grey, of shape (rows, columns), not {shape}")
     rows, columns = (inputs.count("a side of the image", side) for side in shape)
-    inputs.require_memory(64 * rows * columns, f"The spectrum of {columns} x {rows} pixels")
+    memory.require_memory(64 * rows * columns, f"The spectrum of {columns} x {rows} pixels")
     return Differences(rows, columns, inputs.choice("boundary", boundary, BOUNDARIES))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.matrices.operator import Matrix, Operator
 
@@ -146,7 +146,7 @@ class Columns:
 
 def _require_room(side: int, of: str) -> None:
     if side > 2000:  # asking takes longer than a small step
-        inputs.require_memory(32 * side**2, f"A step on {side} {of}")
+        memory.require_memory(32 * side**2, f"A step on {side} {of}")
 
 
 def _with_room(buffer: Array, used: int, shape: tuple[int, int], needed: int) -> Array:

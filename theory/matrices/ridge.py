@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import lsqr, splu
 
-from theory.base import inputs
+from theory.base import memory
 from theory.base.arithmetic import FLOAT, Array, Number
 
 Solver = Callable[[Array], Array]
@@ -112,7 +112,7 @@ class Ridge:
     @cached_property
     def _gram(self) -> Any:
         if self.small:
-            inputs.require_memory(32 * self.side**2, f"Factorising a {self.A.shape} matrix")
+            memory.require_memory(32 * self.side**2, f"Factorising a {self.A.shape} matrix")
         if not sparse.issparse(self.A):
             flat = self._wide_array()
             return flat @ flat.T

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.matrices.ensembles import DCT, Ensemble, make_ensemble
@@ -64,7 +64,7 @@ class Model:
     def sample(self, n: int, seed: int = 0) -> Instance:
         """One instance with its matrix written out: `A, y, x = model.sample(1000)`."""
         rows, n = self.rows(n), int(n)
-        inputs.require_memory(8 * rows * n, f"a {rows} x {n} matrix")
+        memory.require_memory(8 * rows * n, f"a {rows} x {n} matrix")
         rng = np.random.default_rng(inputs.count("seed", seed, least=0))
         x, noise = self.draw(n, rng)
         A = self.ensemble.entries(rows, n, rng)

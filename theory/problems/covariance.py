@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from theory.algorithms.orthant_newton import Local, refinements
 from theory.algorithms.splitting import Block, Split
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import Result
@@ -64,7 +64,7 @@ def covariance_selection(
     """
     weight, tol = inputs.non_negative("weight", weight), inputs.positive("tol", tol)
     S, steps = symmetric("S", S), inputs.count("steps", steps)
-    inputs.require_memory(300 * S.size, f"Selecting among {len(S)} variables")
+    memory.require_memory(300 * S.size, f"Selecting among {len(S)} variables")
     scale = _scale_of(S, weight)
     R, weights = S / scale, weight * (1 - np.eye(len(S))) / scale
     # Groups with no correlation above the weight between them are problems of their own.

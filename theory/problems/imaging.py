@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array, relative
 from theory.base.errors import InputError
 from theory.base.results import Result
@@ -118,7 +118,7 @@ def denoise(
 
 def require_room(rows: int, columns: int, channels: int) -> None:
     needed = rows * columns * (BYTES_PER_PIXEL + 24 * channels)
-    inputs.require_memory(needed, f"Denoising {columns} x {rows} pixels")
+    memory.require_memory(needed, f"Denoising {columns} x {rows} pixels")
 
 
 def colours_of(image: Array) -> Array:

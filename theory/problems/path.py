@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.progress import progress_bar
 from theory.base.results import Result
@@ -67,7 +67,7 @@ def solve_path(
     gammas = _largest_gamma(problem) * DEFAULT_SHARES if gammas is None else gammas
     gammas = inputs.vector("gammas", gammas)
     inputs.non_negative("each gamma", gammas.min())
-    inputs.require_memory(40 * len(gammas) * sum(data.A.shape), "This path")
+    memory.require_memory(40 * len(gammas) * sum(data.A.shape), "This path")
     found, start = {}, None
     for gamma in progress_bar(np.unique(gammas)[::-1], "gamma"):
         found[gamma] = last = certified(dataclasses.replace(problem, gamma=gamma), tol, start)

@@ -10,7 +10,7 @@ from typing import Any
 import loky
 from threadpoolctl import ThreadpoolController
 
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.errors import InputError
 from theory.base.progress import progress_bar
 
@@ -63,10 +63,10 @@ def _executor(choice: Any, tasks: int, seconds: float, bytes_each: float) -> Ite
         return
     if not (choice is None or isinstance(choice, int)):
         raise InputError(f"executor must be a number of processes or an Executor, not {choice!r}")
-    inputs.require_memory(bytes_each, "one trial")
+    memory.require_memory(bytes_each, "one trial")
     wanted = loky.cpu_count() if seconds > _WORTH_A_POOL else 1
     wanted = wanted if choice is None else inputs.count("executor", choice)
-    workers = min(wanted, tasks, int(inputs.free_memory() / (bytes_each + _WORKER_BYTES)))
+    workers = min(wanted, tasks, int(memory.free_memory() / (bytes_each + _WORKER_BYTES)))
     if workers < 2:
         yield None
         return

@@ -8,7 +8,7 @@ import numpy as np
 from theory.algorithms.admm import ADMM
 from theory.algorithms.relaxed_bp import ARRAYS_PER_EDGE, RelaxedBP
 from theory.algorithms.vamp import VAMP
-from theory.base import inputs
+from theory.base import memory
 from theory.base.errors import InputError
 from theory.matrices.ensembles import DCT, Gaussian
 from theory.matrices.operator import Operator
@@ -59,11 +59,11 @@ def _ways(method: Any, model: Model, n: int, steps: int, lazy: bool | None) -> l
 def plan(method: Any, model: Model, n: int, steps: int, lazy: bool | None = None) -> Plan:
     """The faster way that fits in memory, unless `lazy` says which."""
     ways = _ways(method, model, n, steps, lazy)
-    free = inputs.free_memory()
+    free = memory.free_memory()
     best = min(ways, key=lambda way: (max(way.bytes, free), way.seconds))
     kind = "lazily sampled" if best.lazy else "dense"
     what = f"a trial of {type(method).__name__} with n = {n}, {steps} steps and a {kind} matrix"
-    inputs.require_memory(best.bytes, what)
+    memory.require_memory(best.bytes, what)
     return best
 
 

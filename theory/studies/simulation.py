@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from theory.algorithms.loop import Status, iterate
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.results import Result
 from theory.matrices.data import Data
@@ -81,7 +81,7 @@ def simulate(
     steps = inputs.count("steps", steps, 0, MAX_STEPS)
     n = quick_size(method, model, steps, lazy) if n is None else inputs.count("n", n, most=MAX_N)
     trials, seed = inputs.count("trials", trials), inputs.count("seed", seed, least=0)
-    inputs.require_memory(trials * (48 * steps + 1000), f"the record of {trials} trials")
+    memory.require_memory(trials * (48 * steps + 1000), f"the record of {trials} trials")
     how = plan(method, model, n, steps, lazy)
     one = partial(_trial, method, model, n, steps, seed, how, inputs.non_negative("tol", tol))
     done = dict(as_finished(one, range(trials), executor, trials * how.seconds, how.bytes))

@@ -8,7 +8,7 @@ from scipy import optimize
 
 from theory.algorithms.admm import ADMM
 from theory.algorithms.unrolled import UnrolledADMM
-from theory.base import inputs
+from theory.base import inputs, memory
 from theory.base.arithmetic import TINY, Array
 from theory.base.progress import progress_bar
 from theory.base.results import Result
@@ -74,7 +74,7 @@ def unroll(
     steps, n = inputs.count("steps", steps), inputs.count("n", n)
     columns = -(-inputs.count("instances", instances) // MATRICES)
     needed = 8 * n * (8 * MATRICES * model.rows(n) + 10 * steps * columns)
-    inputs.require_memory(needed, f"Unrolling {steps} steps at n = {n}")
+    memory.require_memory(needed, f"Unrolling {steps} steps at n = {n}")
     rng = np.random.default_rng(inputs.count("seed", seed, least=0))
     training, fresh = ([_batch(model, n, columns, rng) for _ in range(MATRICES)] for _ in range(2))
 
