@@ -9,6 +9,7 @@ import sympy as sp
 
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
+from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
 from theory.symbolic.deadline import analysing
 from theory.symbolic.language import X
@@ -156,10 +157,10 @@ def _probes(grid: Array) -> Array:
 
 
 def _end(derivatives: list[sp.Expr], x: sp.Expr, side: int, oracle: Oracle) -> End:
-    value = oracle.limit(derivatives[0], x, side) if x.is_finite else sp.S.Zero
+    value = limit(derivatives[0], x, side, oracle) if x.is_finite else sp.S.Zero
     if value is -sp.oo:
         raise InputError(f"the formula falls to -oo at x = {x}, so it has a prox for no lam")
-    end = End(x, value, *(oracle.limit(f, x, side) for f in derivatives[1:]))
+    end = End(x, value, *(limit(f, x, side, oracle) for f in derivatives[1:]))
     if x.is_infinite and end.curvature is -sp.oo:
         raise InputError(
             f"the formula falls faster than any parabola as x goes to {x}, "

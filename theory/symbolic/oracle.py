@@ -1,5 +1,6 @@
-"""Signs, zeros and limits of smooth expressions."""
+"""Signs and zeros of smooth expressions."""
 
+from collections.abc import Sequence
 from functools import cmp_to_key
 from typing import Any
 
@@ -11,12 +12,12 @@ from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.symbolic.compiled import Function
 from theory.symbolic.grid import extrema, graded_grid
-from theory.symbolic.language import GROWING, LAM, X
+from theory.symbolic.language import LAM, X
 
 DIGITS = 120  # of a knot that has no closed form
 _NEGLIGIBLE = sp.Float("1e-100")
 _MOST_ZEROS = 64
-_UNDEFINED = (sp.nan, sp.zoo, sp.AccumBounds, sp.Limit)
+_UNDEFINED = (sp.nan, sp.zoo, sp.AccumBounds)
 
 
 class Oracle:
@@ -36,11 +37,25 @@ class Oracle:
         if a.is_infinite or b.is_infinite:
             return 1 if a is sp.oo or b is -sp.oo else -1
         sign, difference = self._sign(a, b, self.lam), a - b
-        if difference.has(LAM) and not (difference.is_positive or difference.is_negative):
-            identical = sign == 0 and self._sign(a, b, self.lam * sp.pi) == 0
-            if not identical:
-                self.guards[difference] = sign
+        varies = difference.has(LAM) and not (difference.is_positive or difference.is_negative)
+        if varies and (sign or not self.vanishes(difference)):
+            self.guards[difference] = sign
         return sign
+
+    def vanishes(self, a: sp.Expr) -> bool:
+        """a is zero at every lam."""
+        return not any(self._sign(a, sp.S.Zero, lam) for lam in (self.lam, self.lam * sp.pi))
+
+    def total(self, terms: Sequence[sp.Expr]) -> sp.Expr:
+        """The sum, which is zero if no more than the rounding of a knot is left of it."""
+        total = sp.Add(*terms)
+        if len(terms) > 1 and total.has(sp.Float):
+            size = sum(abs(self.number(term)) for term in terms)
+            return sp.S.Zero if abs(self.number(total)) <= _NEGLIGIBLE * size else total
+        return total
+
+    def substituted(self, g: sp.Expr, x: sp.Expr) -> sp.Expr:
+        return g.xreplace({X: x})
 
     def _sign(self, a: sp.Expr, b: sp.Expr, lam: sp.Expr) -> int:
         terms = [self.number(term, lam) for term in (*sp.Add.make_args(a), *sp.Add.make_args(-b))]
@@ -149,53 +164,6 @@ class Oracle:
                 if not any(a < self.number(x) < b for x in zeros):
                     zeros += _bisected(lambda x: f.precisely(x, 1), a, b)
         return zeros
-
-    def limit(self, g: sp.Expr, point: sp.Expr, side: int) -> sp.Expr:
-        """The limit of g at `point`, from the right if `side` is 1 and from the left if -1."""
-        if point.is_finite and not point.is_Rational and not point.has(LAM):
-            return self._probed_limit(g, point, side)
-        if point.is_finite and self.is_real(value := g.xreplace({X: point})):
-            return value
-        t = sp.Dummy(positive=True)
-        value = sp.limit(
-            g.xreplace({X: point + side / t if point.is_finite else -side * t}), t, sp.oo
-        )
-        if value.is_infinite and not value.has(*_UNDEFINED):
-            value = self.compare(value.xreplace({sp.oo: sp.S.One, -sp.oo: -sp.S.One})) * sp.oo
-        elif not self.is_real(value):
-            raise InputError(f"cannot find the limit of {g} at x = {point}")
-        return self._confirmed(value, g, -side) if point.is_infinite else value
-
-    def _confirmed(self, limit: sp.Expr, g: sp.Expr, direction: int) -> sp.Expr:
-        """SymPy's limit at infinity of a sum of exponentials can be wrong, so look far out."""
-        if not g.has(*GROWING):
-            return limit
-        with mpmath.workdps(DIGITS):
-            f, lam = Function(g), float(self.lam)
-            near, far = (f.precisely(direction * 10**k, lam) for k in (20, 60))
-            if not (mpmath.isfinite(near) and mpmath.isfinite(far)):
-                return limit
-            level = abs(far - near) <= (noise := 1e-15 * abs(far) + 1e-100)
-            if limit.is_infinite:
-                right = not level and (far > near) == (limit > 0)
-            else:
-                target = mpmath.mpf(self.number(limit))
-                right = abs(far - target) <= max(abs(near - target) / 2, noise)
-            if right:
-                return limit
-            return sp.Rational(float(far)) if level else (1 if far > near else -1) * sp.oo
-
-    def _probed_limit(self, g: sp.Expr, point: sp.Expr, side: int) -> sp.Expr:
-        """At an irrational point SymPy may not see a zero, so approach it numerically."""
-        near = self.number(point)
-        far, middle, close = (
-            self.number(g.xreplace({X: near + side * sp.Rational(1, 10**k)})) for k in (40, 70, 100)
-        )
-        if abs(close - middle) <= 1e-60 * (1 + abs(close)):
-            return value if self.is_real(value := g.xreplace({X: point})) else close
-        if abs(close - middle) < abs(middle - far) / 2:
-            return g.xreplace({X: near + side * sp.Rational(1, 10**100)}).evalf(DIGITS)
-        return sp.sign(close - middle) * sp.oo
 
     def is_real(self, value: sp.Expr) -> bool:
         return not value.has(*_UNDEFINED) and bool(self.number(value).is_real)
