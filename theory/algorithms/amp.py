@@ -12,6 +12,8 @@ from theory.models.bayes import as_denoiser
 from theory.models.denoiser import Denoiser
 from theory.models.schedules import Reading, Schedule, first_lam, make_schedule
 
+DAMPING = 0.2  # makes room for a norm 12% beyond the edge
+
 
 class AMPState(NamedTuple):
     x: Array
@@ -22,6 +24,7 @@ class AMPState(NamedTuple):
     tau: Number  # the estimated noise in the next h
     t: int
     scale: Number  # the size of the data, against which z is judged
+    damping: Number  # the share of the last h that is kept
 
 
 @dataclass(frozen=True, init=False)
@@ -66,11 +69,13 @@ class AMP:
         x, z = data.at_start(x)
         tau = rms(z) / data.A.alpha**0.5
         lam = first_lam(self.schedule, self.denoiser, tau, data.A.alpha, self.gamma)
-        return AMPState(x, z, x, lam, 0 * tau, tau, 0, np.maximum(rms(data.y), rms(z)))
+        return AMPState(x, z, x, lam, 0 * tau, tau, 0, np.maximum(rms(data.y), rms(z)), 0 * tau)
 
     def step(self, data: Data, state: AMPState) -> AMPState:
         A, y, alpha = data.A, data.y, data.A.alpha
         h = state.x + A.T @ (state.z / alpha)
+        if np.any(state.damping):
+            h += like(h, state.damping) * (state.h - h)
         x, slope = self.denoiser.denoise(h, state.lam, state.tau)
         b = slope / alpha
         z = y - A @ x
@@ -82,8 +87,19 @@ class AMP:
             return (self.denoiser.mean_slope(h, lam, state.tau) + self.gamma / lam) / alpha
 
         growth = b + self.gamma / (alpha * state.lam)
-        lam = self.schedule.next(Reading(state.t + 1, state.lam, tau, growth, growth_at))
-        return AMPState(x, z, h, lam, b, tau, state.t + 1, state.scale)
+        now = Reading(state.t + 1, state.lam, tau, growth, growth_at, relative(tau, state.tau))
+        lam = self.schedule.next(now)
+        return AMPState(x, z, h, lam, b, tau, now.t, state.scale, self._damping(state, z, tau))
+
+    def _damping(self, old: AMPState, z: Array, tau: Number) -> Number:
+        """With most entries active, AMP is stable only if |A| is at most about 1 + sqrt(alpha).
+
+        A finite matrix can lie just beyond, and z then reverses as it grows. No large one does.
+        """
+        if not (self.onsager and self.schedule.guarded and np.any(tau > old.tau)):
+            return old.damping
+        cosine = relative(np.vecdot(z.T, old.z.T) / len(z), rms(z) * rms(old.z))
+        return np.maximum(old.damping, DAMPING * ((tau > old.tau) & (cosine < -0.5)))
 
     def residuals(self, data: Data, old: AMPState, new: AMPState) -> dict[str, Number]:
         return {

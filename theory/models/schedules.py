@@ -15,6 +15,10 @@ from theory.models.denoiser import Denoiser
 
 NAMES = ("stable", "bp", "fixed", "proportional", "matched")
 
+_LEAST_SPAN = 0.15  # of a secant in log lam; over less, the counts of a finite run are too coarse
+_LEAST_FACTOR = 0.3
+_SLOW = 0.01  # a fall in log tau a step, below which a run counts as near a fixed point
+
 
 class Reading(NamedTuple):
     """What a rule may know once step number `t` has denoised h with `lam`."""
@@ -24,11 +28,13 @@ class Reading(NamedTuple):
     tau: Number  # the noise in the next h
     growth: Number  # G: belief propagation would multiply lam by this
     growth_at: Callable[[Number], Number]  # G for another lam on the same h
+    contraction: Number = 1.0  # q: this tau over the last, where both are measured
 
 
 class Schedule(ABC):
     follows_gamma = False  # its fixed points solve the problem for the gamma that was given
     varies_until = 0  # a run cannot have converged before this step
+    guarded = False  # it is a default, under which a finite run is damped if it starts to oscillate
 
     @abstractmethod
     def first(self, suggested: Number, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number: ...
@@ -53,16 +59,25 @@ class BeliefPropagation(Schedule):
 
 @dataclass(frozen=True)
 class Stable(BeliefPropagation):
-    """lam <- lam G^(1/max(1, s)) with s = -d log G/d log lam, by a factor within [0.3, 3].
+    """The fixed points of the literal rule, G = 1, without its two ways of setting lam too low.
 
-    It has the fixed points of the literal rule, G = 1, and damps only where that overshoots.
+    The literal step, log G, overshoots where G is steep. So it is divided by max(1, s), where
+    s = -d log G/d log lam is the secant over that step, and lam changes by a factor in [0.3, 3].
+
+    While the noise shrinks by a factor q a step, the literal rule settles at G = q, which near
+    alpha = 1 leaves no threshold at all. The error falls fastest at G = q^2 (by Stein's identity),
+    so a larger G holds lam up. That fades as q nears 1, and moves no fixed point.
     """
 
+    guarded = True
+
     def next(self, now: Reading, arithmetic: Arithmetic = FLOAT) -> Number:
-        span, least = arithmetic.number(0.15), arithmetic.number(0.3)
-        below, above = (bounded(now.growth_at(now.lam * arithmetic.exp(d))) for d in (-span, span))
-        sensitivity = (log(below) - log(above)) / (2 * span)
-        factor = exp(log(bounded(now.growth)) / clip(sensitivity, 1, HUGE))
+        span, least, slow = map(arithmetic.number, (_LEAST_SPAN, _LEAST_FACTOR, _SLOW))
+        literal, pace = log(bounded(now.growth)), -log(clip(now.contraction, TINY, 1))
+        span = clip(-literal, span, -log(least))
+        steepness = (log(bounded(now.growth_at(now.lam * exp(-span)))) - literal) / span
+        lift = clip(literal + 2 * pace, 0, pace) * pace / (pace + slow)
+        factor = exp((literal + lift) / clip(steepness, 1, HUGE))
         return bounded(now.lam * clip(factor, least, 3))
 
 
