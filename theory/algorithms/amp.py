@@ -87,7 +87,9 @@ class AMP:
             return (self.denoiser.mean_slope(h, lam, state.tau) + self.gamma / lam) / alpha
 
         growth = b + self.gamma / (alpha * state.lam)
-        now = Reading(state.t + 1, state.lam, tau, growth, growth_at, relative(tau, state.tau))
+        now = Reading(
+            state.t + 1, state.lam, tau, growth, growth_at, relative(tau, state.tau), slope
+        )
         lam = self.schedule.next(now)
         return AMPState(x, z, h, lam, b, tau, now.t, state.scale, self._damping(state, z, tau))
 

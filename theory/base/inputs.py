@@ -56,8 +56,17 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value.lower()
 
 
+def require_unmasked(name: str, values: object) -> None:
+    """NumPy drops a mask when it converts an array, and what lay under it would pass for data."""
+    for row, part in enumerate(values) if isinstance(values, list | tuple) else [(None, values)]:
+        if isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part):
+            place = ([] if row is None else [row]) + np.argwhere(part.mask)[0].tolist()
+            raise InputError(f"{name}{place} is masked; leave out or fill in what is missing")
+
+
 def real_array(name: str, values: Any) -> Array:
     """A float64 array, which may hold NaN or infinity."""
+    require_unmasked(name, values)
     try:
         if not np.iscomplexobj(values):
             return np.asarray(values, dtype=float)

@@ -9,10 +9,17 @@ from theory.checks.conditions import NEAR, Conditions, Problem, few_values, snap
 from theory.checks.verdict import Certificate
 from theory.matrices.conventions import likely_mix_up
 
+_WIDE_GAP = (
+    "The conditions hold to the tolerance, but the gap is wide: if A is nearly singular, or the "
+    "entries of x differ hugely in size, another x may have a much lower objective."
+)
+
 
 def explained(found: Certificate, problem: Problem) -> Certificate:
     if found.optimal:
-        return dataclasses.replace(found, notes=_loose_gap(problem, found))
+        return found
+    if found.residual <= found.tol and found.objective < np.inf and not found.stationary:
+        return dataclasses.replace(found, notes=(_WIDE_GAP,))
     x, notes, other = found.x.astype(float), [], None
     r = problem.y - problem.columns.A @ x
     with np.errstate(all="ignore"):
@@ -43,17 +50,6 @@ def coordinate_moves(
         lam = few_values(lam, apart=1.2) / 1.2**0.5
     best = J.prox(x + lam * g, lam)
     return best, J(x) - J(best) + g * (best - x) - (best - x) ** 2 / (2 * lam)
-
-
-def _loose_gap(problem: Problem, found: Certificate) -> tuple[str, ...]:
-    gamma, tol = problem.gamma, max(found.tol, NEAR)
-    squares = tol**2 * (problem.y @ problem.y) / gamma if gamma else tol
-    if found.gap is None or found.gap <= 10 * tol**0.5 * abs(found.objective) + squares:
-        return ()
-    return (
-        "The gap is wide although the conditions hold: if A is nearly singular, a distant x may "
-        "have a lower objective.",
-    )
 
 
 def _better_coordinate(problem: Problem, x: Array, r: Array) -> list[str]:

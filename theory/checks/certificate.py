@@ -14,7 +14,7 @@ from theory.base import inputs
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, precision, relative
 from theory.base.errors import InputError
 from theory.checks import advice
-from theory.checks.conditions import Conditions, Problem
+from theory.checks.conditions import NEAR, Conditions, Problem
 from theory.checks.duality import duality_gap, into_bounds
 from theory.checks.verdict import Certificate, Verdict
 from theory.matrices.columns import Columns, written_out
@@ -101,13 +101,16 @@ class _Examination:
                 self.A @ self.x if self.digits else self.problem.columns.times(self.x)
             )
             dual = self._best_dual(tol, 0 * r if guess is None else guess)
+            if dual.residual <= tol:
+                dual = self._judged_entry_by_entry(dual, tol)
             if (at.inside != self.x).any():
                 r = self.y - self.A @ at.inside
             objective = J(at.inside, self.digits).sum() + (r @ r / (2 * gamma) if gamma else 0)
             gap = duality_gap(at, r, dual.nu, dual.g, self.arithmetic.eps) if J.convex else None
             # A search adds up g step by step, which would hide the rounding of nu itself.
             violation = at.violations(dual.g if gamma else self.A.T @ dual.nu).max()
-        stationary = bool(dual.residual <= tol and objective < np.inf)
+            wide = gap is not None and not gap <= self._widest_gap(objective, tol)
+        stationary = bool(dual.residual <= tol and objective < np.inf and not wide)
         verdict = Verdict.OPTIMAL if J.convex else Verdict.STATIONARY
         number = self.arithmetic.number
         return Certificate(
@@ -128,6 +131,29 @@ class _Examination:
             correlations=dual.g,
             residuals=dual.residuals,
         )
+
+    def _widest_gap(self, objective: Number, tol: float) -> float:
+        """A share of the objective; or, if that all but vanishes, what a far finer error costs."""
+        problem, at, tol = self.problem, self.at, max(tol, NEAR)
+        penalty, fine = problem.J(at.floats), 1e-3 * tol
+        terms = np.abs(penalty).sum() + abs(objective - penalty.sum())
+        error = fine * np.linalg.norm(problem.y) + 1e-15 * problem.size(at.floats)
+        reach = error / problem.norms
+        beside = [problem.J(at.floats + side * reach) - penalty for side in (-1, 1)]
+        squares = error**2 / problem.gamma if problem.gamma else 0
+        return tol**0.5 * terms + squares + np.abs(beside).sum(where=np.isfinite(beside))
+
+    def _judged_entry_by_entry(self, dual: _Dual, tol: float) -> _Dual:
+        """Units of their own cost a pass over |A|, so they are used only where they can matter."""
+        problem, at = self.problem, self.at
+        if dual.residual * problem.size(at.floats) <= tol * problem.least_size:
+            return dual
+        at.units = problem.own_units(at.floats)
+        dual = self._best_dual(tol, dual.nu)
+        miss = np.abs(self.r - self.arithmetic.number(problem.gamma) * dual.nu)
+        worst = (miss / problem.row_sizes(at.floats)).max()
+        dual = dual._replace(infeasibility=max(dual.infeasibility, worst))
+        return dual
 
     def _best_dual(self, tol: float, guess: Array) -> _Dual:
         problem, found = self.problem, []

@@ -53,6 +53,27 @@ class Problem:
         units = np.minimum(max(np.abs(x).max(), wanted), self.size(x) / self.norms)
         return units if units.all() else np.full_like(units, 1e-100)
 
+    @cached_property
+    def least_size(self) -> float:
+        """Below this, an equation is not held to an accuracy of its own."""
+        sizes = np.sort(np.abs(self.y))
+        sizes = sizes[sizes >= 1e-14 * sizes[-1]]
+        return float(min(sizes[(len(sizes) - 1) // 2], 1e-3 * sizes[-1]))
+
+    def row_sizes(self, x: Array) -> Array:
+        """The size of the terms of each equation. One huge equation must not excuse the others."""
+        if (magnitudes := self.columns.magnitudes) is None or not self.least_size:
+            return np.full(len(self.y), self.size(x) or 1.0)
+        return np.maximum(np.abs(self.y) + magnitudes @ np.abs(x), self.least_size)
+
+    def own_units(self, x: Array) -> Array:
+        """u, but for each entry no more than the equations that it takes part in call for."""
+        if (magnitudes := self.columns.magnitudes) is None:
+            return self.units(x)
+        sizes = self.row_sizes(x)
+        wanted = np.maximum(magnitudes.T @ sizes / self.norms, sizes.min()) / self.norms
+        return np.minimum(self.units(x), np.maximum(wanted, np.abs(x)))
+
     def objective(self, x: Array, r: Array) -> float:
         return float(self.J(x).sum() + (r @ r / (2 * self.gamma) if self.gamma else 0))
 

@@ -65,6 +65,8 @@ class Evolution(ABC):
         now = Reading(
             point.t + 1, point.lam, tau, growth, lambda lam: self.outcome(point.tau, lam).growth
         )
+        if isinstance(self, AMPEvolution):  # a run of VAMP knows its tau only roughly
+            now = now._replace(contraction=tau / point.tau, slope=found.slope)
         return Point(found.mse, tau, self.schedule.next(now, self.arithmetic), now.t)
 
     def trajectory(self) -> Iterator[Point]:

@@ -61,6 +61,11 @@ class Columns:
         return np.square((self.A if axis else self.A.T) @ signs).mean(axis=1)
 
     @cached_property
+    def magnitudes(self) -> Operator | None:
+        """The matrix of |A_ij|, if A has entries."""
+        return None if self.entries is None else Matrix(abs(self.entries))
+
+    @cached_property
     def rough(self) -> Operator:
         """A in single precision, if its entries allow: a pass over it takes half as long."""
         if self.entries is None or not self._fits_single:

@@ -12,6 +12,7 @@ from typing import Any
 
 from theory.base import inputs
 from theory.base.errors import InputError
+from theory.base.labels import labels_of, require_same_labels
 
 NAMES = ("1/m", "sklearn", "no-half")
 
@@ -47,10 +48,15 @@ class Convention:
         return inputs.non_negative("noise_var", noise_var) / self.scale**2
 
     def our_data(self, A: Any, y: Any) -> tuple[Any, Any]:
-        return A * self.scale, inputs.real_array("y", y) * self.scale
+        return _scaled(A, y, self.scale)
 
     def their_data(self, A: Any, y: Any) -> tuple[Any, Any]:
-        return A * (1 / self.scale), inputs.real_array("y", y) / self.scale
+        return _scaled(A, y, 1 / self.scale)
+
+
+def _scaled(A: Any, y: Any, factor: float) -> tuple[Any, Any]:
+    require_same_labels("y", y, labels_of(A, 0), "the rows of A")
+    return A * factor, inputs.real_array("y", y) * factor
 
 
 def likely_mix_up(gamma: float, other: float, shape: tuple[int, int]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from theory.base import inputs
 from theory.base.arithmetic import Array
+from theory.base.labels import require_same_labels
 from theory.matrices.operator import Operator, as_operator
 
 
@@ -21,11 +22,13 @@ class Data:
     def checked(cls, A: Any, y: Any) -> "Data":
         operator = as_operator(A)
         rows = operator.shape[0]
+        require_same_labels("y", y, operator.row_labels, "the rows of A")
         return cls(operator, inputs.vector("y", y, rows, f"A has {rows} rows"))
 
     def estimate(self, x: Any, name: str = "x") -> Array:
         """Check a user's x against A."""
         columns = self.A.shape[1]
+        require_same_labels(name, x, self.A.column_labels, "the columns of A")
         return inputs.vector(name, x, columns, f"A has {columns} columns")
 
     def at_start(self, x: Array | None) -> tuple[Array, Array]:

@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator
 
 from theory.base.arithmetic import Array
-from theory.matrices.operator import Matrix, Operator
+from theory.matrices.operator import Operator, Products
 
 PROBES = 32
 
@@ -44,6 +43,4 @@ def _without(means: Array, A: Operator) -> Operator:
     def transposed_times(z: Array) -> Array:
         return A.T @ (z - z.mean(axis=0))
 
-    return Matrix(
-        LinearOperator(A.shape, lambda x: A @ x - means @ x, transposed_times, dtype=float)
-    )
+    return Products(A.shape, lambda x: A @ x - means @ x, transposed_times)

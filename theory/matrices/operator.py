@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
+from scipy.sparse.linalg import LinearOperator, svds
 
 from theory.base import inputs
 from theory.base.arithmetic import Array, Number
 from theory.base.errors import InputError
+from theory.base.labels import Labels, labels_of
 from theory.matrices.ridge import Ridge
+from theory.matrices.user_operator import Product, checked_products
 
 _NARROW_BATCH = 6  # columns; so few do not repay the repacking of A in a matrix product
 
@@ -20,6 +22,8 @@ class Operator(ABC):
     """An M x N matrix. `A @ x` and `A.T @ z` take a vector, or a batch of them as columns."""
 
     shape: tuple[int, int]
+    row_labels: Labels = None
+    column_labels: Labels = None
 
     @abstractmethod
     def __matmul__(self, x: Array) -> Array: ...
@@ -29,7 +33,7 @@ class Operator(ABC):
 
     @property
     def T(self) -> "Operator":
-        return _Transpose(self)
+        return Products(self.shape[::-1], self.transposed_times, self.__matmul__)
 
     @property
     def alpha(self) -> float:
@@ -74,15 +78,17 @@ class Operator(ABC):
         return LinearOperator(self.shape, times, transposed, times, float, transposed)
 
 
-class _Transpose(Operator):
-    def __init__(self, of: Operator) -> None:
-        self.of, self.shape = of, (of.shape[1], of.shape[0])
+class Products(Operator):
+    """A matrix that is known by its two products alone."""
+
+    def __init__(self, shape: tuple[int, int], times: Product, transposed: Product) -> None:
+        self.shape, self._times, self._transposed = shape, times, transposed
 
     def __matmul__(self, x: Array) -> Array:
-        return self.of.transposed_times(x)
+        return self._times(x)
 
     def transposed_times(self, z: Array) -> Array:
-        return self.of @ z
+        return self._transposed(z)
 
 
 class Matrix(Operator):
@@ -124,12 +130,16 @@ def as_operator(A: Any, name: str = "A") -> Operator:
         if entries.nnz:
             entries.data = inputs.finite_array(f"the stored entries of {name}", entries.data)
     elif hasattr(A, "matvec"):
-        entries = aslinearoperator(A)
+        entries = A
     else:
         entries = inputs.finite_array(name, A)
-    if len(entries.shape) != 2 or 0 in entries.shape:
-        raise InputError(f"{name} must be a matrix, but has shape {entries.shape}")
-    return Matrix(entries)
+    if len(shape := getattr(entries, "shape", ())) != 2 or 0 in shape:
+        raise InputError(f"{name} must be a matrix, but has shape {shape}")
+    if hasattr(A, "matvec"):
+        return Products(A.shape, *checked_products(A, name))
+    matrix = Matrix(entries)
+    matrix.row_labels, matrix.column_labels = labels_of(A, 0), labels_of(A, 1)
+    return matrix
 
 
 def stacked(top: Operator, weight: float, bottom: Operator) -> Operator:
@@ -146,4 +156,4 @@ def stacked(top: Operator, weight: float, bottom: Operator) -> Operator:
     def transposed(z: Array) -> Array:
         return top.T @ z[: top.shape[0]] + weight * (bottom.T @ z[top.shape[0] :])
 
-    return Matrix(LinearOperator((rows, columns), times, transposed, times, float, transposed))
+    return Products((rows, columns), times, transposed)

@@ -7,6 +7,7 @@ import numpy as np
 from theory.base import inputs
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
+from theory.base.labels import labels_of, require_agreement
 
 
 def symmetric(name: str, values: Any) -> Array:
@@ -14,6 +15,9 @@ def symmetric(name: str, values: Any) -> Array:
     S = inputs.finite_array(name, values)
     if S.ndim != 2 or S.shape[0] != S.shape[1]:
         raise InputError(f"{name} must be a square matrix, but has shape {S.shape}")
+    require_agreement(
+        f"the rows of {name}", labels_of(values, 0), labels_of(values, 1), "its columns"
+    )
     scale = np.sqrt(np.abs(S.diagonal()))
     if (unequal := np.abs(S - S.T) > 1e-6 * np.outer(scale, scale)).any():
         i, j = np.argwhere(unequal)[0]

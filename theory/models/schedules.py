@@ -29,6 +29,7 @@ class Reading(NamedTuple):
     growth: Number  # G: belief propagation would multiply lam by this
     growth_at: Callable[[Number], Number]  # G for another lam on the same h
     contraction: Number = 1.0  # q: this tau over the last, where both are measured
+    slope: Number = 0.0  # the mean of eta' that gave it
 
 
 class Schedule(ABC):
@@ -66,7 +67,7 @@ class Stable(BeliefPropagation):
 
     While the noise shrinks by a factor q a step, the literal rule settles at G = q, which near
     alpha = 1 leaves no threshold at all. The error falls fastest at G = q^2 (by Stein's identity),
-    so a larger G holds lam up. That fades as q nears 1, and moves no fixed point.
+    so where most entries pass the threshold, a larger G holds lam up. That fades as q nears 1.
     """
 
     guarded = True
@@ -76,7 +77,7 @@ class Stable(BeliefPropagation):
         literal, pace = log(bounded(now.growth)), -log(clip(now.contraction, TINY, 1))
         span = clip(-literal, span, -log(least))
         steepness = (log(bounded(now.growth_at(now.lam * exp(-span)))) - literal) / span
-        lift = clip(literal + 2 * pace, 0, pace) * pace / (pace + slow)
+        lift = clip(literal + 2 * pace, 0, pace) * pace / (pace + slow) * clip(now.slope, 0, 1) ** 4
         factor = exp((literal + lift) / clip(steepness, 1, HUGE))
         return bounded(now.lam * clip(factor, least, 3))
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from theory.base import inputs
 from theory.base.arithmetic import Array, relative
 from theory.base.errors import InputError
+from theory.base.labels import Labels, require_agreement, require_same_labels
 from theory.base.results import Result
 from theory.checks.margin_gap import Candidate, Labelled
 from theory.matrices.columns import Columns
@@ -32,10 +33,12 @@ class Classifier(Result):
     gap: float
     optimal: bool
     steps: int
+    features: Labels = None  # the names of the columns of X
 
     def scores(self, X: Any) -> Array:
         if (A := as_operator(X, "X")).shape[1] != len(self.weights):
             raise InputError(f"X has {A.shape[1]} columns, but needs {len(self.weights)}")
+        require_agreement("the columns of X", A.column_labels, self.features, "those of the fit")
         return A @ self.weights + self.intercept
 
     def predict(self, X: Any) -> Array:
@@ -100,7 +103,9 @@ def _fit(
     steps: int,
 ) -> Classifier:
     gamma, tol = inputs.positive("gamma", gamma), inputs.positive("tol", tol)
-    X, steps = Columns(as_operator(X, "X")).entries, inputs.count("steps", steps)
+    A = as_operator(X, "X")
+    require_same_labels("the classes", labels, A.row_labels, "the rows of X")
+    X, steps = Columns(A).entries, inputs.count("steps", steps)
     if X is None:
         raise InputError("X must be a dense or sparse matrix")
     classes, signs = _two_classes(labels, X.shape[0])
@@ -119,10 +124,11 @@ def _fit(
     else:
         warnings.warn(f"the gap is {gap:.2g} after {taken} steps: not certified", stacklevel=3)
     b = float(best.b - centre @ best.w)
-    return Classifier(best.w, b, classes, float(least), gap, gap <= tol, taken)
+    return Classifier(best.w, b, classes, float(least), gap, gap <= tol, taken, A.column_labels)
 
 
 def _two_classes(labels: Any, rows: int) -> tuple[Array, Array]:
+    inputs.require_unmasked("labels", labels)
     labels = np.asarray(labels)
     if labels.shape not in ((rows,), (rows, 1)):
         raise InputError(f"labels has shape {labels.shape}, but X has {rows} rows")

@@ -141,8 +141,6 @@ def psnr(image: Array, reference: Any, peak: float | None = None) -> float:
 
 
 def _checked(name: str, image: Any) -> Array:
-    if np.ma.is_masked(image):
-        image = image.astype(float).filled(np.nan)
     array = inputs.finite_array(name, image)
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
         raise InputError(

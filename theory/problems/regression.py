@@ -89,7 +89,7 @@ def _convex(problem: Problem, tol: float, start: Point | None) -> Solution:
                 break
             last, before = (s.certificate.residual for s in (found[-1], found[-2:][0]))
             spare -= not last < 0.7 * before
-    return min(found, key=lambda solution: solution.certificate.residual)
+    return min(found, key=lambda s: (not s.certificate.optimal, s.certificate.residual))
 
 
 def _attempts(problem: Problem, start: Point | None) -> Iterator[tuple[Finish, str]]:
