@@ -24,7 +24,7 @@ from sklearn.datasets import load_diabetes
 
 import theory as th
 from benchmarks._timing import Row, best_time, command_time
-from theory.cli.files import read_problem
+from theory.io.files import read_problem
 
 L1 = th.Penalty("abs(x)")
 ACCURACY = 1e-8

@@ -1,8 +1,11 @@
 import json
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
+import png
 import pytest
 import tifffile
 from click.testing import CliRunner
@@ -10,7 +13,7 @@ from PIL import Image, ImageCms, PngImagePlugin
 
 import theory as th
 from theory.cli.main import main
-from theory.cli.pictures import read_picture
+from theory.io.pictures import read_picture
 
 DEEP = np.random.default_rng(0).integers(0, 2**16, (6, 9, 4), dtype=np.uint16)
 BYTES = (DEEP >> 8).astype(np.uint8)
@@ -190,6 +193,69 @@ def test_json_psnr_and_a_file_replaced_by_its_own_result():
     assert np.ptp(seen("a.png", "L")) == 0
 
 
+@pytest.mark.parametrize("bits", [1, 2, 4, 8, 16])
+def test_a_transparent_grey_at_every_depth(bits):
+    white = 2**bits - 1
+    with open("a.png", "wb") as file:
+        png.Writer(2, 1, greyscale=True, bitdepth=bits, transparent=1).write(file, [[0, 1]])
+    denoise("a.png", "b.png")
+    assert np.allclose(read_picture("b.png").pixels, [[[0, 1], [1 / white, 0]]], atol=0)
+
+
+@pytest.mark.parametrize("samples", [BYTES[..., 0], DEEP[..., 0], BYTES[..., :3]])
+def test_a_microscope_scale_is_kept(samples):
+    def denoised(**layout):
+        tifffile.imwrite("a.tif", samples, **layout)
+        denoise("a.tif", "b.tif")
+        assert np.array_equal(tifffile.imread("b.tif"), samples)
+        return tifffile.TiffFile("b.tif")
+
+    with denoised(imagej=True, resolution=(4, 5), metadata={"unit": "um"}) as file:
+        assert file.imagej_metadata["unit"] == "um"
+        assert (file.pages[0].resolution, file.pages[0].resolutionunit) == ((4, 5), 1)
+    with denoised(resolution=(4, 5), resolutionunit="micrometer") as file:
+        assert (file.pages[0].resolution, file.pages[0].resolutionunit) == ((4, 5), 5)
+    with denoised(ome=True, metadata={"PhysicalSizeX": 0.25, "PhysicalSizeXUnit": "µm"}) as file:
+        assert 'PhysicalSizeX="0.25" PhysicalSizeXUnit="µm"' in file.ome_metadata
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("samples", [BYTES, DEEP])
+@pytest.mark.parametrize("ratio", [(0, 0), (72, 0), (0, 1)])
+def test_a_meaningless_resolution_is_none(ratio, samples, suffix):
+    tifffile.imwrite("a.tif", samples, resolution=(72, 72))
+    with tifffile.TiffFile("a.tif", mode="r+") as file:
+        file.pages[0].tags["XResolution"].overwrite(ratio)
+    denoise("a.tif", f"b.{suffix}")
+    result = read_picture(f"b.{suffix}")
+    assert result.dpi is None and np.allclose(result.pixels * np.iinfo(samples.dtype).max, samples)
+
+
+def test_a_grey_picture_with_an_rgb_profile_becomes_a_bmp():
+    Image.fromarray(BYTES[..., 0]).save("a.png", icc_profile=PROFILE)
+    denoise("a.png", "b.bmp")
+    assert np.allclose(seen("b.bmp", "RGB"), BYTES[..., :1], atol=1)
+
+
+def test_only_rare_tiffs_need_the_extra_codecs():
+    save_deep_png("a.png", DEEP)
+    tifffile.imwrite("bytes.tif", BYTES, compression="lzw")
+    tifffile.imwrite("zip.tif", DEEP, compression="zlib", predictor=True)
+    tifffile.imwrite("lzw.tif", DEEP, compression="lzw")
+    tifffile.imwrite("twelve.tif", DEEP[..., 0] >> 4, bitspersample=12)
+    script = (
+        "import sys; sys.modules['imagecodecs'] = None; from theory.cli.main import main\n"
+        "for name in sys.argv[1:]:\n"
+        "    try: main(['denoise', name, 'out-' + name, '--weight', '0'])\n"
+        "    except SystemExit as end: print(name, end.code, file=sys.stderr)"
+    )
+    names = ["a.png", "bytes.tif", "zip.tif", "lzw.tif", "twelve.tif"]
+    said = subprocess.run([sys.executable, "-c", script, *names], capture_output=True, text=True)
+    assert said.stderr.startswith("a.png 0\nbytes.tif 0\nzip.tif 0\n")
+    assert said.stderr.count("pip install imagecodecs") == 2
+    assert np.array_equal(tifffile.imread("out-zip.tif"), DEEP)
+
+
 def _truncated(path):
     Image.fromarray(np.tile(BYTES[..., :3], (9, 9, 1))).save(path)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
@@ -216,7 +282,7 @@ def _tiff(samples, **layout):
         ("a.png", _huge, "b.png", "pixels"),
         ("a.tif", _tiff(BYTES, photometric="minisblack"), "b.png", "6 pages"),
         ("a.tif", _tiff(DEEP, photometric="separated"), "b.png", "not grey or RGB"),
-        ("a.tif", _tiff(DEEP, photometric="minisblack", planarconfig=1), "b.png", "several grey"),
+        ("a.tif", _tiff(DEEP, photometric="minisblack", planarconfig=1), "b.png", "nor alpha"),
         ("a.tif", lambda path: path.write_bytes(b"II*\0"), "b.png", "cannot read"),
         ("a.tif", _tiff(DEEP[..., 0].astype(np.int16)), "b.png", "signed"),
         ("a.tif", _tiff(BYTES[..., 0].astype(np.int8)), "b.png", "signed"),
@@ -224,6 +290,19 @@ def _tiff(samples, **layout):
         ("a.tif", _tiff(np.ones((2, 2), np.float32)), "b.png", "floating-point"),
         ("a.tif", _tiff(DEEP[..., 0]), "b.jpg", "16-bit"),
         ("a.tif", _tiff(BYTES), "b.bmp", "transparency"),
+        *[
+            ("a.tif", _tiff(samples, **layout), "b.tif", message)
+            for samples in (BYTES, DEEP)
+            for layout, message in [
+                ({"imagej": True, "truncate": True, "photometric": "minisblack"}, "6 pages"),
+                ({"truncate": True, "photometric": "minisblack"}, "6 pages"),
+                ({"volumetric": True, "photometric": "minisblack"}, "6 pages"),
+                ({"photometric": "rgb", "extrasamples": ["unspecified"]}, "nor alpha"),
+            ]
+        ],
+        ("a.tif", _tiff(BYTES, resolution=(4, 4), resolutionunit=5), "b.png", "calibration"),
+        ("a.tif", _tiff(BYTES[..., 0], resolution=(1e5, 1e5)), "b.jpg", "calibration"),
+        ("a.tif", _tiff(BYTES[..., 0], iccprofile=b"damaged"), "b.bmp", "profile"),
         ("a.tif", _tiff(BYTES), "b.gif", "must end in"),
     ],
 )
@@ -239,10 +318,10 @@ def test_an_unfinished_run_or_a_full_disk_keeps_the_output(tmp_path, monkeypatch
     (tmp_path / "b.png").write_text("earlier")
     assert "not written" in denoise("a.png", "b.png", "--steps", "2", weight=0.1, status=1)
 
-    def fill_the_disk(image, path, *args, **options):
+    def fill_the_disk(path, content):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Image.Image, "save", fill_the_disk)
+    monkeypatch.setattr(type(tmp_path), "write_bytes", fill_the_disk)
     assert "No space" in denoise("a.png", "b.png", status=2)
     assert (tmp_path / "b.png").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2

@@ -36,8 +36,8 @@ def denoise(source: Path, target: Path, reference: Path | None, as_json: bool, *
 
     OUT is written only if the gap reaches --tol; if not, the exit status is 1.
     """
-    from theory.cli.picture_writing import require_suitable, write_picture
-    from theory.cli.pictures import read_picture
+    from theory.io.picture_writing import require_suitable, write_picture
+    from theory.io.pictures import read_picture
 
     if how["penalty"] == "tv" and how["weight"] > 1:
         click.echo("--weight is for intensities in [0, 1]; divide one for 0-255 by 255", err=True)

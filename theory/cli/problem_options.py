@@ -21,8 +21,8 @@ problem = options.together(
         help="Take --gamma as scikit-learn's alpha, or as the weight beside |y - Ax|^2.",
     ),
     click.option("--lam", type=float, help="The value of a lam in the penalty's formula."),
-    click.option("--header/--no-header", default=None, help="A first line of integers is labels."),
-    click.option("--index/--no-index", default=None, help="A first column of integers is labels."),
+    click.option("--header/--no-header", default=None, help="A's first row is names, or data."),
+    click.option("--index/--no-index", default=None, help="A's first column is labels, or data."),
 )
 
 
@@ -43,10 +43,11 @@ def arguments(
     **others: Any,
 ) -> dict[str, Any]:
     """The keyword arguments of `th.solve` or `th.certify` that the command line describes."""
-    from theory.cli.files import ROLES, read_problem
+    from theory.io.files import ROLES, read_problem
 
-    J, labels = options.make_penalty(penalty, parameters), {"header": header, "index": index}
-    arrays = read_problem(sources, labels, lambda note: click.echo(note, err=True))
+    J = options.make_penalty(penalty, parameters)
+    tables = read_problem(sources, header, index, lambda note: click.echo(note, err=True))
+    arrays = [table.values for table in tables]
     if convention:
         gamma = th.Convention(convention, arrays[0].shape).gamma(gamma)
     return {**dict(zip(ROLES, arrays, strict=False)), "penalty": J, "gamma": gamma, **others}

@@ -29,7 +29,7 @@ def solve(
 
     If the certificate rejects it, --out is not written and the exit status is 1.
     """
-    from theory.cli.files import located, write_vector
+    from theory.io.files import located, write_vector
 
     if out and out.resolve() in (located(source)[0].resolve() for source in (a_file, y_file)):
         raise InputError(f"--out {out} would overwrite the data; choose another name")

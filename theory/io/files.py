@@ -1,9 +1,13 @@
 """Users' matrices and vectors: .npy, .npz, .mat, .mtx and text. Nothing is unpickled."""
 
+import gzip
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy import io, sparse
@@ -12,8 +16,8 @@ from theory.base import inputs, memory
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import replacing
-from theory.cli import tables
-from theory.cli.tables import Reading
+from theory.io import tables
+from theory.io.tables import Flag, Table
 from theory.matrices.operator import as_operator
 
 ROLES = ("A", "y", "x")
@@ -21,52 +25,55 @@ ROLES = ("A", "y", "x")
 
 def read_problem(
     sources: Sequence[str],
-    labels: Mapping[str, bool | None] | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
     tell: Callable[[str], None] = lambda note: None,
-) -> list[Any]:
+) -> list[Table]:
     """A, y and perhaps x. A source is FILE, or FILE:NAME for one variable of an .npz or .mat file.
 
-    Where a file has several readings, the shapes choose. If they cannot, `labels` must say
-    whether a doubtful "header" and "index" are there. `tell` hears of all that is left out.
+    `header` and `index` say whether the first text file has labels. Where a file still has several
+    readings, the shapes choose. `tell` hears of all that is left out.
     """
-    said = {kind: present for kind, present in (labels or {}).items() if present is not None}
+    bound = next((source for source in sources if _suffix(source) not in _LOADERS), None)
     choices = [
-        [r for r in _readings(source, role) if all(said.get(kind, True) for kind in r.doubtful)]
+        _readings(source, role, Flag(header, source == bound), Flag(index, source == bound))
         for source, role in zip(sources, ROLES, strict=False)
     ]
     combinations = list(itertools.product(*choices))
     fitting = [chosen for chosen in combinations if not _misfit(sources, chosen)]
     if not fitting:
         raise InputError(_misfit(sources, combinations[0]))
-    most = max(_confirmed(chosen, said) for chosen in fitting)
-    best = [chosen for chosen in fitting if _confirmed(chosen, said) == most]
-    for source, options in zip(sources, zip(*best, strict=True), strict=True):
-        _require_one(source, options)
-        if left_out := options[0].left_out:
-            tell(f"{source}: took {' and '.join(left_out)} for labels, not data")
-    A, *vectors = (reading.values for reading in best[0])
-    return [A, *(vector.ravel() for vector in vectors)]
+    if index:  # labels that are A's own are not the whole parts of numbers with decimal commas
+        fitting = [chosen for chosen in fitting if chosen[0].labels == chosen[1].labels] or fitting
+    for source, (table, *others) in zip(sources, zip(*fitting, strict=True), strict=True):
+        if other := next((other for other in others if other is not table), None):
+            raise InputError(f"{source}: {_doubt(table, other, source == bound)}")
+        if table.left_out:
+            tell(f"{source}: took {' and '.join(table.left_out)} for labels, not data")
+    A, *vectors = fitting[0]
+    if A.labels and A.labels[-1].lower() in ("total", "sum"):
+        raise InputError(f"{sources[0]} ends in a row of totals, {A.labels[-1]!r}; remove it")
+    for source, vector, wanted in zip(sources[1:], vectors, (A.labels, A.names), strict=False):
+        given = vector.names if vector.values.shape[1:] > (1,) else vector.labels
+        if given and wanted:
+            _require_agreement(given, wanted, f"the labels of {source} and {sources[0]}", tell)
+    return [A, *(vector._replace(values=vector.values.ravel()) for vector in vectors)]
 
 
-def _confirmed(chosen: Sequence[Reading], said: Mapping[str, bool]) -> int:
-    return sum(kind in said for reading in chosen for kind in reading.doubtful)
+def _doubt(one: Table, other: Table, bound: bool) -> str:
+    if not bound or one.left_out == other.left_out:
+        return "its commas may be decimal or part columns; use points, or name each column"
+    flag = "index" if bool(one.labels) != bool(other.labels) else "header"
+    place = "column" if flag == "index" else "line"
+    return (
+        f"the whole numbers of the first {place} may be labels or data; "
+        f"say --{flag} to leave them out, or --no-{flag} to keep them"
+    )
 
 
-def _require_one(source: str, options: Sequence[Reading]) -> None:
-    for other in options:
-        for kind in sorted(set(other.doubtful) ^ set(options[0].doubtful)):
-            place = "line" if kind == "header" else "column"
-            raise InputError(
-                f"{source}: the whole numbers of the first {place} may be labels or data; "
-                f"say --{kind} to leave them out, or --no-{kind} to keep them"
-            )
-        if not np.array_equal(other.values.shape, options[0].values.shape):
-            raise InputError(f"{source}: its commas may be decimal or part columns; use points")
-
-
-def _misfit(sources: Sequence[str], chosen: Sequence[Reading]) -> str:
+def _misfit(sources: Sequence[str], chosen: Sequence[Table]) -> str:
     """Why these readings do not make one problem, or nothing if they do."""
-    A, *vectors = (reading.values for reading in chosen)
+    A, *vectors = (table.values for table in chosen)
     for source, vector, size, axis in zip(
         sources[1:], vectors, A.shape, ("rows", "columns"), strict=False
     ):
@@ -77,6 +84,28 @@ def _misfit(sources: Sequence[str], chosen: Sequence[Reading]) -> str:
     return ""
 
 
+def _require_agreement(
+    given: Sequence[str], wanted: Sequence[str], whose: str, tell: Callable[[str], None]
+) -> None:
+    """Nothing is reordered: if one file was numbered anew, that would pair the wrong entries."""
+    counts = [[str(start + i) for i in range(len(given))] for start in (0, 1)]
+    numbered = (given in counts) + (wanted in counts)
+    if given != wanted and (numbered == 2 or (numbered and set(given).isdisjoint(wanted))):
+        return tell(f"{whose} differ, but one is a mere count; entries are paired by position")
+    typed = str if set(given) == set(wanted) else lambda text: normalize("NFC", text).casefold()
+    for place, (one, other) in enumerate(zip(given, wanted, strict=True), 1):
+        if typed(one) != typed(other):
+            raise InputError(
+                f"{whose} disagree: number {place} is {one!r:.40} in one and {other!r:.40} in the "
+                "other. Put them in the same order, or remove them to pair entries by position"
+            )
+    return None
+
+
+def _suffix(source: str) -> str:
+    return Path(located(source)[0].name.lower().replace(".mtx.gz", ".mtx")).suffix
+
+
 def located(source: str) -> tuple[Path, str | None]:
     """The file, and the variable if the source names one."""
     file, _, name = source.rpartition(":")
@@ -84,16 +113,15 @@ def located(source: str) -> tuple[Path, str | None]:
     return (Path(file), name) if names_one else (Path(source), None)
 
 
-def _readings(source: str, role: str) -> list[Reading]:
-    path, name = located(source)
-    suffix = Path(path.name.lower().replace(".mtx.gz", ".mtx")).suffix
+def _readings(source: str, role: str, header: Flag, index: Flag) -> list[Table]:
+    (path, name), suffix = located(source), _suffix(source)
     try:
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path} is empty")
         if suffix not in _LOADERS:
-            return tables.readings(path, vector=role != "A")
+            return tables.readings(path, role != "A", header, index)
         values = _LOADERS[suffix](path, lambda names: _choose(path, names, name, role))
-        return [Reading(_checked(values, source, role))]
+        return [Table(_checked(values, source, role))]
     except InputError:
         raise
     except Exception as error:  # each library has its own exceptions for a damaged file
@@ -133,7 +161,10 @@ def _choose(path: Path, names: Sequence[str], wanted: str | None, role: str) -> 
 
 def _load_npy(path: Path, choose: Chooser) -> Array:
     with path.open("rb") as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
+        values = np.lib.format.read_array(file, allow_pickle=False)
+        if file.read(1):
+            raise InputError(f"{path} goes on after its first array; save several in an .npz file")
+    return values
 
 
 def _load_npz(path: Path, choose: Chooser) -> Any:
@@ -145,6 +176,8 @@ def _load_npz(path: Path, choose: Chooser) -> Any:
 
 def _load_mat(path: Path, choose: Chooser) -> Any:
     with path.open("rb") as file:
+        if b"\0" not in file.read(128):  # every binary header has one, in its version
+            raise InputError(f"cannot read {path}: it is text; in Octave, write it with save -v7")
         if io.matlab.matfile_version(file)[0] == 2:
             return _load_hdf5_mat(path, choose)
         name = choose([name for name, _, _ in io.whosmat(file)])
@@ -173,11 +206,28 @@ def _numeric(values: Array) -> Array:
     return values["real"] + 1j * values["imag"] if values.dtype.names else values
 
 
+def _load_mtx(path: Path, choose: Chooser) -> Array | sparse.coo_matrix:
+    """SciPy reads a number up to the first character that it does not know, so check each line."""
+    content = path.read_bytes()
+    content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+    *_, layout, field, _ = io.mminfo(BytesIO(content))
+    real = r"[-+]?(\d+(\.\d*)?|\.\d+)([eEdD][-+]?\d+)?"
+    cells = {"pattern": [], "real": [real], "double": [real], "complex": [real, real]}
+    place = [r"\d+", r"\d+"] if layout == "coordinate" else []
+    entry = re.compile(r"\s+".join(place + cells.get(field, [r"[-+]?\d+(\.0*)?"])).encode())
+    lines = enumerate(map(bytes.strip, BytesIO(content)), 1)
+    filled = ((n, line) for n, line in lines if line and not line.startswith(b"%"))
+    for n, line in itertools.islice(filled, 1, None):  # after the sizes
+        if not entry.fullmatch(line):
+            raise InputError(f"{path}, line {n}: {repr(line[:40])[1:]} is not one {field} entry")
+    return io.mmread(BytesIO(re.sub(rb"[dD](?=[-+\d])", b"e", content)))  # Fortran's exponents
+
+
 _LOADERS: dict[str, Callable[[Path, Chooser], Any]] = {
     ".npy": _load_npy,
     ".npz": _load_npz,
     ".mat": _load_mat,
-    ".mtx": lambda path, choose: io.mmread(path),
+    ".mtx": _load_mtx,
 }
 
 

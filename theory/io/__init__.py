@@ -1,0 +1,1 @@
+"""Users' files: matrices, tables and pictures."""
