@@ -132,7 +132,7 @@ def _tables(lines: dict[int, str], separator: str, header: Flag, index: Flag) ->
         announced = len(names) == width and bool(INDEX_NAME.fullmatch(names[0]))
         evident = width > 1 and (quoted or announced or all(map(NAME.match, labels[down:])))
         for across in index.options(evident, _may_be_labels(labels[down:], values[down:, 1:])):
-            kept = values[down:, across:]
+            kept = np.ascontiguousarray(values[down:, across:])  # rounds as an .npy file would
             if problem := _problem(cells.iloc[down:, across:], kept):
                 problems.append(problem)
                 continue
