@@ -49,6 +49,13 @@ def test_compare_exits_with_its_verdict(tmp_path):
     assert result.exit_code == 1 and json.loads(result.output)["agrees"] is False
 
 
+def test_compare_runs_a_first_order_method_to_its_end():
+    arguments = ["compare", *MODEL, "--algorithm", "ista", "--n", 400]
+    finished, cut_short = theory(*arguments), theory(*arguments, "--steps", 30)
+    assert finished.exit_code == 0 and "\nagrees" in finished.output
+    assert cut_short.exit_code == 3 and "\nundecided" in cut_short.output
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -61,9 +61,19 @@ def test_trials_follow_state_evolution(method, model):
 
 @pytest.mark.parametrize("method", [th.FISTA, th.ADMM, th.ISTA])
 def test_other_methods_end_at_the_predicted_fixed_point(method):
-    observed = th.simulate(method("abs(x)", 0.1), NOISY, n=1500, steps=150, trials=8, executor=1)
+    observed = th.simulate(method("abs(x)", 0.1), NOISY, n=1000, steps=600, trials=8, executor=1)
     assert th.compare(th.predict(method("abs(x)", 0.1), NOISY), observed).agrees
-    assert not th.compare(th.predict(method("abs(x)", 0.2), NOISY), observed).agrees
+    assert th.compare(th.predict(method("abs(x)", 0.2), NOISY), observed).agrees is False
+
+
+@pytest.mark.parametrize(("gamma", "steps"), [(0.02, 1), (0.02, 30), (1e-5, 400)])
+def test_an_unfinished_run_is_no_disagreement(gamma, steps):
+    """At a tiny gamma ISTA creeps along a plateau, which must not be taken for its end."""
+    ista = th.ISTA("abs(x)", gamma)
+    observed = th.simulate(ista, NOISY, n=400, steps=steps, trials=4, executor=1)
+    comparison = th.compare(th.predict(ista, NOISY), observed)
+    assert comparison.deviation > 5 and comparison.agrees is None
+    assert str(comparison).startswith("undecided: 4 of 4 trials were still moving")
 
 
 def test_false_alarms_are_rare():

@@ -26,7 +26,7 @@ _FEW_ENTRIES = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
-    agrees: bool
+    agrees: bool | None  # None: the trials are not at the end point, but have not ended either
     reason: str
     p_value: float
     level: float
@@ -40,8 +40,12 @@ class Comparison(Result):
     standard_error: Array  # of its logarithm
     score: Array  # the t statistic; NaN at steps that are not tested
 
+    @property
+    def verdict(self) -> str:
+        return {True: "agrees", False: "disagrees", None: "undecided"}[self.agrees]
+
     def summary(self) -> str:
-        return f"{'agrees' if self.agrees else 'disagrees'}: {self.reason}"
+        return f"{self.verdict}: {self.reason}"
 
     def table(self) -> dict[str, Any]:
         names = "predicted", "observed", "standard_error", "score"
@@ -59,7 +63,7 @@ class Comparison(Result):
         bars = [shown - shown / spread, shown * spread - shown]
         label = f"{self.trials} trials, ±2 standard errors"
         ax.errorbar(steps, shown, bars, label=label, **style.points(1))
-        title = f"{'agrees' if self.agrees else 'disagrees'} (p = {self.p_value:.2g})"
+        title = f"{self.verdict} (p = {self.p_value:.2g})"
         ax.set(xlabel="step", ylabel="mean squared error", yscale="log", title=title)
         ax.legend()
 
@@ -67,7 +71,8 @@ class Comparison(Result):
 def compare(predicted: Any, observed: Any, level: float = 0.025) -> Comparison:
     """`predicted` comes from `predict` or `fixed_points`, and `observed` from `simulate`.
 
-    Where theory gives only the end point, as for ISTA and ADMM, the last step alone is tested.
+    Where theory gives only the end point, as for ISTA and ADMM, the last step alone is tested, and
+    trials that are still on their way leave the verdict undecided.
     `level` bounds the rate of false alarms.
     """
     level = inputs.positive("level", inputs.proportion("level", level))
@@ -101,6 +106,7 @@ def compare(predicted: Any, observed: Any, level: float = 0.025) -> Comparison:
         f"{abs(score[step]):.3g} standard errors beyond the finite-N allowance "
         f"(p = {p_value:.2g}; {trials} trials, {tested.sum()} of {len(score)} steps tested)"
     )
+    agrees: bool | None = p_value > level
     if broken[step]:
         reason = (
             f"{diverged} of {trials} trials diverged, from step {step}; the prediction did not"
@@ -111,18 +117,24 @@ def compare(predicted: Any, observed: Any, level: float = 0.025) -> Comparison:
         shown = f"a deviation of about {resolution:.1%} would have shown"
         weak = f"this is weak evidence, as a factor of {1 + resolution:.2g} could have gone unseen"
         reason = f"at worst {reason}; {shown if resolution < 1 else weak}"
+    elif np.isnan(expected[:-1]).all() and (moving := _still_moving(logs, observed.status)):
+        agrees = None
+        reason = (
+            f"{moving} of {trials} trials were still moving after {step} steps, and theory gives "
+            f"only their end; so far they are {_in_words(deviations[step])}. Allow more steps"
+        )
     elif p_value > 1e-3:
         reason += f"; chance does this once in {1 / p_value:.0f} runs, and more trials would tell"
-    if (
-        p_value <= level
-        and tested.sum() == 1
-        and (unfinished := observed.status.count("unfinished"))
-    ):
-        reason += f"; {unfinished} trials had not converged, so more steps may help"
     return Comparison(
-        *(p_value > level, reason, p_value, level, step, float(deviations[step]), resolution),
+        *(agrees, reason, p_value, level, step, float(deviations[step]), resolution),
         *(trials, diverged, expected, np.exp(logs.mean(axis=0)), error, score),
     )
+
+
+def _still_moving(logs: Array, status: list[str]) -> int:
+    """The unfinished trials whose error changed in its first six digits over the last quarter."""
+    late = logs[:, -2 - logs.shape[1] // 4 :]
+    return int(((np.array(status) == "unfinished") & (np.ptp(late, axis=1) > 1e-6)).sum())
 
 
 def _in_words(deviation: float) -> str:

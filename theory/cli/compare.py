@@ -18,11 +18,15 @@ from theory.cli import ensemble_options, options
 def compare(**given: Any) -> None:
     """Test simulations against the prediction.
 
-    Exit status 1 means that they disagree.
+    Exit status 1 means that they disagree, and 3 that the trials need more steps. Where theory
+    gives only the end point, as for ISTA, --steps is 3,000 unless given.
     """
     model = ensemble_options.make_model(given)
     method = ensemble_options.make_method(given, model.prior)
     predicted = th.predict(method, model, given["steps"])
+    source = click.get_current_context().get_parameter_source("steps")
+    if not predicted.has_trajectory and source is click.core.ParameterSource.DEFAULT:
+        given["steps"] = 3000
     if given["no_onsager"]:
         method = ensemble_options.make_method(given, model.prior, onsager=False)
     observed = th.simulate(
@@ -32,4 +36,4 @@ def compare(**given: Any) -> None:
         click.echo(f"{ensemble_options.echo(method)}\n{predicted}\n{observed}")
     comparison = th.compare(predicted, observed)
     options.report(comparison, given["as_json"], given["plot"])
-    sys.exit(0 if comparison.agrees else 1)
+    sys.exit({True: 0, False: 1, None: 3}[comparison.agrees])

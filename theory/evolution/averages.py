@@ -6,12 +6,13 @@ The error eta - x0 is integrated itself, so that it stays accurate however small
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exp
+from theory.base.arithmetic import FLOAT, TINY, Arithmetic, Array, Number, exp
+from theory.base.errors import InputError
 from theory.base.quadrature import graded_about, integrate
 from theory.evolution.moments import density, mass_and_square
 from theory.models import mixture
@@ -23,12 +24,13 @@ from theory.models.prior import Prior
 
 _BULK = np.array([-12, -9, -7, -5.25, -3.5, -1.75, 0, 1.75, 3.5, 5.25, 7, 9, 12])
 _FINEST_NOISE = 1e-6  # relative to a slab; below it an integral over h drowns in rounding
+_ROUNDING = 16 * FLOAT.eps  # what a few operations leave in a user's number, whatever the digits
 
 
 class Averages(NamedTuple):
     mse: Number  # E (eta - x0)^2
     slope: Number  # E eta', jumps included
-    slope_squared: Number  # E eta'^2, infinite if eta jumps
+    slope_squared: Number  # E eta'^2, infinite if eta jumps or is about to
 
 
 def bulk(arithmetic: Arithmetic) -> Array:
@@ -36,14 +38,47 @@ def bulk(arithmetic: Arithmetic) -> Array:
     return arithmetic.array(_BULK * (arithmetic.digits or 25) ** 0.5 / 5)
 
 
+def size(prior: Prior) -> float:
+    """The root mean square of the non-zero entries."""
+    return math.sqrt(prior.power / (prior.density or 1))
+
+
+def on_knots(values: Array, knots: Sequence[Number], prior: Prior) -> Array:
+    """These values of the signal; one that differs from a knot by rounding alone is put on it."""
+    for knot in knots:
+        rounding = _ROUNDING * max(abs(knot), size(prior))
+        values = np.where(abs(values - knot) <= rounding, knot, values)
+    return values
+
+
 def averages(
-    denoiser: Denoiser, prior: Prior, tau: Number, lam: Number, arithmetic: Arithmetic = FLOAT
+    denoiser: Denoiser,
+    prior: Prior,
+    tau: Number,
+    lam: Number,
+    arithmetic: Arithmetic = FLOAT,
+    a: Number = 0,
 ) -> Averages:
-    if prior.slab and isinstance(denoiser, Bayes) and denoiser.prior.slab:
-        return _between_slabs(denoiser, prior, tau, lam, arithmetic)
+    """With `a`, the error is eta - x0 - a tau Z, which VAMP passes on."""
+    slabs = prior.slab and isinstance(denoiser, Bayes) and denoiser.prior.slab
+    found = (_between_slabs if slabs else _by_segment)(denoiser, prior, tau, lam, arithmetic, a)
+    if not (found.mse > -TINY and -TINY < found.slope < math.inf):
+        raise InputError(
+            f"state evolution breaks down at tau = {float(tau):g}, lam = {float(lam):g}: rounding "
+            f"leaves {denoiser} an error of {float(found.mse):g} and a mean slope of "
+            f"{float(found.slope):g}"
+        )
+    return found
+
+
+def _by_segment(
+    denoiser: Denoiser, prior: Prior, tau: Number, lam: Number, arithmetic: Arithmetic, a: Number
+) -> Averages:
     graph = denoiser.graph(lam, arithmetic)
     landmarks = {h for s in graph.segments for h in s.landmarks()} if prior.slab else ()
     components = prior.resolved_near(sorted(landmarks), tau, arithmetic)
+    if any(components.means):
+        components = components._replace(means=on_knots(components.means, graph.knots, prior))
     noise = tau * tau
     rows = [
         (w, mean, v, arithmetic.sqrt(v + noise))
@@ -51,28 +86,34 @@ def averages(
     ]
     mse = slope = squared = 0 * tau
     for w, mean, v, s in rows:
-        mse += w * (v / s) * (noise / s)
+        mse += w * (v / s) * (noise / s) * (1 - a) ** 2
         for jump in graph.jumps:
             slope += w * jump.size * density((jump.h - mean) / s, arithmetic) / s
     mirrored, curved = graph.odd and prior.symmetric, []
     for segment in graph.segments:
         copies = 1 + (segment.h_lo >= 0) - (segment.h_hi <= 0) if mirrored else 1
         if copies and segment.straight:
-            error, mass = _straight(segment, rows, noise, arithmetic)
+            error, mass = _straight(segment, rows, noise, arithmetic, a)
             mse += copies * error
             slope += copies * mass * segment.gain
             squared += copies * mass * segment.gain**2
         elif copies:
             curved.append((copies, segment))
+    squared = squared if graph.lipschitz else math.inf
     for copies, segment in curved:
-        so_far = np.array([mse, slope, squared])
-        more = copies * _curved(segment, components, tau, so_far, arithmetic)
-        mse, slope, squared = (so_far + more).tolist()
-    return Averages(mse, slope, math.inf if graph.jumps else squared)
+        for part, steep in _by_steepness(segment, components, tau, arithmetic):
+            so_far = np.array([mse, slope, squared])
+            more = copies * _curved(segment, part, steep, tau, so_far, arithmetic, a)
+            mse, slope, squared = (so_far + more).tolist()
+    return Averages(mse, slope, squared)
 
 
 def _straight(
-    segment: Branch, rows: list[tuple[Number, ...]], noise: Number, arithmetic: Arithmetic
+    segment: Branch,
+    rows: list[tuple[Number, ...]],
+    noise: Number,
+    arithmetic: Arithmetic,
+    a: Number,
 ) -> tuple[Number, Number]:
     """The error, less the scatter of x0 given h, and the probability of this segment."""
     gain, shrinkage = segment.gain, segment.shrinkage
@@ -84,15 +125,32 @@ def _straight(
             (segment.x_hi - mean + segment.pull_hi) / s,
             width / (2 * s),
             segment.offset - shrinkage * mean,
-            (gain * noise - shrinkage * v) / s,
+            ((gain - a) * noise - shrinkage * v) / s,
             arithmetic,
         )
         error, mass = error + w * square, mass + w * chance
     return error, mass
 
 
+def _by_steepness(
+    segment: Branch, components: Components, tau: Number, arithmetic: Arithmetic
+) -> list[tuple[Components, bool]]:
+    """The components whose h comes to a cliff of the segment, apart from the others."""
+    if not (cliffs := segment.cliffs()):
+        return [(components, False)]
+    reach = bulk(arithmetic)[-1] * (components.variances + tau * tau) ** 0.5
+    near = (abs(np.subtract.outer(cliffs, components.means)) < reach).any(axis=0)
+    return [(Components(*(c[near == steep] for c in components)), steep) for steep in {*near}]
+
+
 def _curved(
-    segment: Any, components: Components, tau: Number, beside: Array, arithmetic: Arithmetic
+    segment: Any,
+    components: Components,
+    steep: bool,
+    tau: Number,
+    beside: Array,
+    arithmetic: Arithmetic,
+    a: Number,
 ) -> Array:
     weights, means, variances = components
     spreads = (variances + tau * tau) ** 0.5
@@ -101,26 +159,34 @@ def _curved(
     edges = np.empty((len(means), len(body) + len(marks)), dtype=body.dtype)
     edges[:, : len(body)] = body
     edges[:, len(body) :] = (marks - means[:, None]) / spreads[:, None]
-    lo = np.maximum((segment.x_lo - means + segment.pull_lo) / spreads, body[0])
-    hi = np.minimum((segment.x_hi - means + segment.pull_hi) / spreads, body[-1])
-    edges = np.sort(np.minimum(np.maximum(edges, lo[:, None]), hi[:, None]))
+    first = ((segment.x_lo - means + segment.pull_lo) / spreads)[:, None]
+    last = ((segment.x_hi - means + segment.pull_hi) / spreads)[:, None]
+    lo, hi = np.maximum(first, body[0]), np.minimum(last, body[-1])
+    edges = np.sort(np.minimum(np.maximum(edges, lo), hi))
     weights = weights / arithmetic.sqrt(2 * arithmetic.pi)
-
-    places = _edges_in_x(segment, means[:, None], spreads[:, None], edges)
+    if steep:  # eta' dh is singular in h, but it is plain dx
+        inside = segment.along((means[:, None] + spreads[:, None] * edges).ravel())
+        places = np.where(edges <= first, segment.x_lo, inside.reshape(edges.shape))
+        places = np.sort(np.where(edges >= last, segment.x_hi, places))
+    else:
+        places = _edges_in_x(segment, means[:, None], spreads[:, None], edges)
 
     def integrands(t: Array, row: Array) -> list[Array]:
-        mean, s, weight = means[row], spreads[row], weights[row]
+        mean, s = means[row], spreads[row]
         if places is None:
-            u = t
-            x, pull, slope = (a.reshape(u.shape) for a in segment.respond((mean + s * u).ravel()))
+            u, du = t, 1
+            x, pull, slope = (v.reshape(u.shape) for v in segment.respond((mean + s * u).ravel()))
+            dx = slope
         else:
-            x, pull, slope = t, segment.pull_at(t), segment.slope_at(t)
-            u, weight = (x - mean + pull) / s, weight / (s * slope)
+            x, pull = t, segment.pull_at(t)
+            u, du, dx = (x - mean + pull) / s, segment.stiffness_at(t) / s, 1 / s
         # Two forms of eta - E[x0 | h]; the second cancels less where eta is near the identity.
-        direct, pulled = (x - mean) - variances[row] / s * u, tau * (tau / s) * u - pull
-        error = np.where((slope < 0.5) | (np.abs(x) + np.abs(mean) < np.abs(pull)), direct, pulled)
-        weight = weight * exp(u * u / -2)
-        return [weight * error * error, weight * slope, weight * slope * slope]
+        direct = (x - mean) - (variances[row] / s + a * tau * (tau / s)) * u
+        pulled = (1 - a) * tau * (tau / s) * u - pull
+        error = np.where((2 * dx < du) | (np.abs(x) + np.abs(mean) < np.abs(pull)), direct, pulled)
+        weight = weights[row] * exp(u * u / -2)
+        squared = weight * dx * (dx / du) if beside[2] < math.inf else 0 * weight
+        return [weight * du * error * error, weight * dx, squared]
 
     with np.errstate(all="ignore"):
         return integrate(integrands, edges if places is None else places, arithmetic, beside).totals
@@ -155,7 +221,7 @@ def over_h(prior: Prior, tau: float, f: Callable[[Array, Posterior], list[Any]])
 
 
 def _between_slabs(
-    bayes: Bayes, prior: Prior, tau: float, lam: float, arithmetic: Arithmetic
+    bayes: Any, prior: Prior, tau: float, lam: float, arithmetic: Arithmetic, a: float
 ) -> Averages:
     """With many components on both sides, one integral over h is far cheaper than one for each."""
     prior.components(arithmetic)  # refuses digits
@@ -167,7 +233,8 @@ def _between_slabs(
     def functions(h: Array, truth: Posterior) -> list[Array]:
         assumed = truth if matched else bayes.prior.posterior(h, lam)
         slope = assumed.variance / lam
-        return [(assumed.pull - truth.pull) ** 2 + truth.variance, slope, slope**2]
+        error = (assumed.pull - (1 - a) * truth.pull) ** 2 + (1 - a) ** 2 * truth.variance
+        return [error, slope, slope**2]
 
     mse, slope, squared = over_h(prior, tau, functions).tolist()
     return Averages(mse / widening**2, slope, squared)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from theory.base.arithmetic import FLOAT, Arithmetic, Number
 from theory.base.errors import InputError, NoProxError
-from theory.evolution.averages import averages
+from theory.evolution.averages import averages, size
 from theory.evolution.descent_cone import cone_alpha
-from theory.evolution.fixed_points import EXACT_RECOVERY, settle, thresholds_where
+from theory.evolution.fixed_points import EXACT_RECOVERY, attracts, settle, thresholds_where
 from theory.evolution.recursion import Evolution
 from theory.evolution.scanning import highest, log_grid
 from theory.models.denoiser import Denoiser
@@ -18,6 +18,7 @@ from theory.models.schedules import TiedToNoise
 
 _MARGIN = 1e-3  # how near to a spinodal the recursion itself is asked to confirm it
 _SETTLING_STEPS = 150
+_LARGEST_ALPHA = 4
 
 
 def tied_line(
@@ -72,36 +73,52 @@ def stable_line(penalty: Penalty, prior: Prior, arithmetic: Arithmetic) -> Numbe
     return min(-highest(contraction, log_grid(1e-4 * natural, 1e6 * natural, 2))[1], 1.0)
 
 
-def reached_line(evolution_at: Callable[[float], Evolution], stable: float) -> float:
+def reached_line(evolution_at: Callable[[float], Evolution], stable: float, convex: bool) -> float:
     """Above it, the recursion goes all the way from x = 0 to exact recovery.
 
-    That is normally the spinodal, where the last fixed point with an error disappears. Where the
-    recursion overshoots or slips past instead, the line is found from its fate, to four decimals.
+    That is normally the spinodal, where the last fixed point with an error disappears.
     """
-    spinodal = max(_spinodal(evolution_at(1.0)), stable)
+    spinodal = stable if convex else max(_spinodal(evolution_at(1.0)), stable)
 
     def recovers(alpha: float) -> bool:
         if alpha > spinodal and _falls_steadily(evolution_at(alpha)):
             return True  # however slowly, since no fixed point is in its way
         return alpha > stable and settle(evolution_at(alpha), patience=500) == EXACT_RECOVERY
 
-    lo, hi = spinodal * (1 - _MARGIN), spinodal * (1 + _MARGIN)
+    return _confirmed(spinodal, stable, recovers)
+
+
+def attracting_line(evolution_at: Callable[[float], Evolution], stable: float) -> float:
+    """Above it, a tiny error shrinks under a schedule that may overshoot the best threshold."""
+    return _confirmed(
+        stable, stable, lambda a: a > stable and attracts(evolution_at(a), EXACT_RECOVERY)
+    )
+
+
+def _confirmed(solved: float, least: float, recovers: Callable[[float], bool]) -> float:
+    """The solved line, if the recursion's fate changes there; else where it does, to 4 digits."""
+    lo, hi = solved * (1 - _MARGIN), solved * (1 + _MARGIN)
     if recovers(lo):
-        lo, hi = stable, lo
+        lo, hi = least, lo
     elif recovers(hi):
-        return spinodal
-    elif recovers(2.0):
-        lo, hi = hi, 2.0
-    else:
-        raise InputError("state evolution does not reach exact recovery at any alpha up to 2")
-    while hi - lo > 5e-5:
+        return solved
+    else:  # in growing strides, since a recursion that overshoots can fail again further up
+        lo, hi = hi, 1.05 * hi
+        while not recovers(hi):
+            if hi >= _LARGEST_ALPHA:
+                raise InputError(
+                    f"state evolution reaches exact recovery at no alpha up to {_LARGEST_ALPHA}"
+                )
+            lo, hi = hi, min(hi * (hi / lo) ** 1.5, _LARGEST_ALPHA)
+    while hi - lo > 1e-4 * hi:
         lo, hi = (lo, middle) if recovers(middle := (lo + hi) / 2) else (middle, hi)
-    return round(hi, 4)
+    return float(f"{hi:.4g}")
 
 
 def _falls_steadily(evolution: Evolution) -> bool:
     late = itertools.islice(evolution.trajectory(), _SETTLING_STEPS // 2, _SETTLING_STEPS)
-    return all(new.tau < old.tau for old, new in itertools.pairwise(late))
+    # A margin above the spinodal, a step gains about half that margin even at the narrowest place.
+    return all(new.tau < old.tau * (1 - _MARGIN / 100) for old, new in itertools.pairwise(late))
 
 
 def _spinodal(evolution: Evolution) -> float:
@@ -122,9 +139,7 @@ def _spinodal(evolution: Evolution) -> float:
             return 0.0
         return averages(evolution.denoiser, prior, tau, math.exp(lams[-1])).slope
 
-    return min(
-        highest(alpha_at, log_grid(1e-3 * prior.finest_scale, 3 * prior.power**0.5, 3))[1], 1.0
-    )
+    return min(highest(alpha_at, log_grid(1e-3 * prior.finest_scale, 3 * size(prior), 3))[1], 1.0)
 
 
 def require_float(arithmetic: Arithmetic) -> None:

@@ -14,11 +14,12 @@ from theory.base.arithmetic import Arithmetic, Array, Number, exp
 from theory.base.errors import InputError
 from theory.base.quadrature import integrate
 from theory.base.roots import increasing_root
-from theory.evolution.averages import bulk
+from theory.evolution.averages import bulk, on_knots
 from theory.evolution.moments import density, mass_and_square
 from theory.models.penalty import Penalty
 from theory.models.prior import Prior
 from theory.models.shape import Shape
+from theory.models.slabs import Samples
 
 _NEGLIGIBLE = 1e-14  # of the signal, outside the penalty's domain
 
@@ -61,9 +62,12 @@ def _slopes(penalty: Penalty, prior: Prior, arithmetic: Arithmetic) -> _Slopes:
     shape = penalty.shape(None, arithmetic)
     weights, means, variances = prior.components(arithmetic)
     wide = variances > 0
-    chances, atoms = weights[~wide], means[~wide]
+    knots = [knot.x for knot in shape.knots]
+    chances, atoms = weights[~wide], on_knots(means[~wide], knots, prior)
     if prior.slab:
         more, places, _ = prior.slab.atoms(penalty.knots)
+        if isinstance(prior.slab, Samples):  # the nodes of a density are where they were put
+            places = on_knots(places, knots, prior)
         chances, atoms = (
             np.append(chances, prior.slab_weight * more / more.sum()),
             np.append(atoms, places),

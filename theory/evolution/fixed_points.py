@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +11,18 @@ from scipy import optimize
 
 from theory.base.arithmetic import Array
 from theory.base.errors import NoProxError
-from theory.evolution.recursion import SMALLEST_ERROR, Evolution, Point
+from theory.evolution.recursion import Evolution, Point
 from theory.evolution.scanning import log_grid, roots
 from theory.models.bayes import Bayes
 from theory.models.schedules import Given, TiedToNoise
 
 MOST_STEPS = 3000
 _VANISHED = 1e-7  # tau, against the signal's finest scale, at which recovery counts as exact
+_NO_NOISE = 1e-60  # likewise, a tau that no bias can hide behind
 
 
 class Rest(NamedTuple):
-    tau: float
+    tau: float  # 0 at exact recovery
     lam: float
 
     def is_near(self, other: "Rest", tolerance: float = 1e-6) -> bool:
@@ -35,17 +37,18 @@ def settle(evolution: Evolution, patience: int = MOST_STEPS) -> Rest | None:
 
     It is taken to wander after `patience` steps that bring no smaller tau.
     """
-    floor = _VANISHED * evolution.model.prior.finest_scale if _can_recover(evolution) else 0
+    floor = (_VANISHED * evolution.model.prior.finest_scale) ** 2
+    recoveries = cache(lambda: _recoveries(evolution))
     tolerance, best = 1e-3, evolution.start()
     for old, new in itertools.pairwise(itertools.islice(evolution.trajectory(), MOST_STEPS)):
         best = new if new.tau < best.tau else best
         if new.mse == math.inf or new.t > best.t + patience:
             return None
-        if new.tau < floor or (floor and new.mse < SMALLEST_ERROR):
-            return EXACT_RECOVERY
-        here = Rest(new.tau, new.lam)
         if new.t < evolution.schedule.varies_until:
             continue
+        if max(new.mse, new.tau**2) < floor and recoveries():
+            return min(recoveries(), key=lambda rest: abs(rest.lam - new.lam))
+        here = Rest(new.tau, new.lam)
         if here.is_near(Rest(old.tau, old.lam), tolerance):
             rest = _polished(evolution, np.log(here))
             if rest and rest.is_near(here, 0.1) and attracts(evolution, rest):
@@ -53,7 +56,11 @@ def settle(evolution: Evolution, patience: int = MOST_STEPS) -> Rest | None:
             tolerance /= 3
         elif new.lam < 1e-30 * new.tau and (rest := _unpenalised(evolution, new.tau)):
             return rest
-    return _unpenalised(evolution, new.tau) if new.lam < old.lam else None
+    if new.lam < old.lam and (rest := _unpenalised(evolution, new.tau)):
+        return rest
+    # Beside a boundary the error falls too slowly to follow, towards the next fixed point down.
+    below = [rest for rest in all_rests(evolution) if rest.tau < new.tau] if new is best else []
+    return max(below) if below and attracts(evolution, max(below)) else None
 
 
 def _unpenalised(evolution: Evolution, tau: float) -> Rest | None:
@@ -82,10 +89,8 @@ def all_rests(evolution: Evolution) -> list[Rest]:
     else:
         taus = np.exp(roots(lambda t: _excess(evolution, t, _tied(evolution, t))[0], grid))
         found = [Rest(tau, math.exp(_tied(evolution, math.log(tau)))) for tau in taus.tolist()]
-    if _can_recover(evolution) and _recovery_is_fixed(evolution):
-        found.append(EXACT_RECOVERY)
     distinct: list[Rest] = []
-    for rest in found:
+    for rest in found + _recoveries(evolution):
         distinct += [] if any(map(rest.is_near, distinct)) else [rest]
     return distinct
 
@@ -93,8 +98,8 @@ def all_rests(evolution: Evolution) -> list[Rest]:
 def attracts(evolution: Evolution, rest: Rest) -> bool:
     """Whether the recursion, with its own schedule, returns to this point after a nudge."""
     late = evolution.schedule.varies_until
-    if rest == EXACT_RECOVERY:
-        return _recovery_attracts(evolution)
+    if not rest.tau:
+        return _recovery_attracts(evolution, rest)
 
     def image(logs: Array) -> Array:
         tau, lam = np.exp(logs).tolist()
@@ -105,26 +110,45 @@ def attracts(evolution: Evolution, rest: Rest) -> bool:
     return bool(np.abs(np.linalg.eigvals(jacobian)).max() < 1)
 
 
-def _can_recover(evolution: Evolution) -> bool:
-    return not (evolution.noise_var or evolution.gamma or isinstance(evolution.schedule, Given))
+def _recoveries(evolution: Evolution) -> list[Rest]:
+    """The fixed points without error. There is none if eta keeps a bias as the noise vanishes.
+
+    Usually lam must vanish too. It need not where J is least at the signal, as a constraint is.
+    """
+    if evolution.noise_var:
+        return []
+    rests, tau = [EXACT_RECOVERY], _NO_NOISE * evolution.model.prior.finest_scale
+    if isinstance(evolution.schedule, Given):
+        rests = [Rest(0.0, evolution.schedule.values[-1])]
+    elif evolution.gamma:
+        logs = thresholds_where(lambda s: _excess(evolution, math.log(tau), s)[1], evolution, tau)
+        rests = [Rest(0.0, math.exp(s)) for s in logs]
+
+    def unbiased(rest: Rest) -> bool:
+        _, tau, lam, _ = near_recovery(evolution, rest)
+        if evolution.schedule.follows_gamma and not rest.lam:
+            lam *= 1e-12  # it is free to fall faster than tau, however steep J is at the signal
+        return bool(evolution.outcome(tau, lam).averages.mse < 1e6 * tau**2)
+
+    return list(filter(unbiased, rests))
 
 
-def _near_recovery(evolution: Evolution) -> Point:
-    tau = 1e-12 * evolution.model.prior.finest_scale
-    suggested = evolution.denoiser.first_lam(tau, evolution.alpha)
-    tied = isinstance(evolution.schedule, TiedToNoise)
-    return Point(0, tau, evolution.schedule.first(suggested, tau) if tied else suggested, 0)
+def near_recovery(evolution: Evolution, rest: Rest) -> Point:
+    """A state with a tiny error, beside this fixed point without any."""
+    scale, late = evolution.model.prior.finest_scale, evolution.schedule.varies_until
+    if rest.lam:
+        return Point(0, _NO_NOISE * scale, rest.lam, late)
+    tau = 1e-12 * scale
+    if isinstance(evolution.schedule, TiedToNoise):
+        return Point(0, tau, evolution.schedule.at(tau), late)
+    # lam falls at least as fast as tau, which first_lam does not where J is smooth at zero.
+    fine, coarse = (evolution.denoiser.first_lam(t, evolution.alpha) for t in (tau, scale))
+    return Point(0, tau, min(fine, coarse * tau / scale), late)
 
 
-def _recovery_is_fixed(evolution: Evolution) -> bool:
-    """It is not if, for one, the signal lies outside the penalty's domain."""
-    point = _near_recovery(evolution)
-    return bool(evolution.outcome(point.tau, point.lam).averages.mse < 1e6 * point.tau**2)
-
-
-def _recovery_attracts(evolution: Evolution) -> bool:
+def _recovery_attracts(evolution: Evolution, rest: Rest) -> bool:
     """The sign of the growth rate of a tiny error, once lam has had time to adjust to it."""
-    points = [_near_recovery(evolution)]
+    points = [near_recovery(evolution, rest)]
     while len(points) <= 80 and 1e-12 < points[-1].tau / points[0].tau < 1e8:
         points.append(evolution.step(points[-1]))
     return bool(points[-1].tau < points[(len(points) - 1) // 2].tau * (1 - 1e-9))
@@ -144,7 +168,7 @@ def _excess(evolution: Evolution, log_tau: float, log_lam: float) -> tuple[float
     """How far one step moves log tau and log lam, before any damping."""
     try:
         found = evolution.outcome(math.exp(log_tau), math.exp(log_lam))
-    except (NoProxError, ArithmeticError, ValueError):
+    except (NoProxError, OverflowError):
         return math.nan, math.nan
     drift = (
         found.growth - 1

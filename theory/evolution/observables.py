@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from theory.base.arithmetic import FLOAT
 from theory.base.results import Result
 from theory.evolution.averages import over_h
-from theory.evolution.fixed_points import EXACT_RECOVERY, Rest, attracts
+from theory.evolution.fixed_points import Rest, attracts, near_recovery
 from theory.evolution.moments import mass_and_square
 from theory.evolution.recursion import AMPEvolution, Evolution
 from theory.models.bayes import Bayes
@@ -29,7 +29,7 @@ class FixedPoint(Result):
     stable: bool  # it attracts state evolution
     reached: bool  # state evolution arrives here from x = 0
     replica_symmetric: bool  # de Almeida-Thouless: the replicon is at most 1
-    replicon: float  # E eta'^2/alpha for AMP; infinite if the prox jumps
+    replicon: float  # E eta'^2/alpha for AMP; infinite if the prox jumps or is about to
     sparsity: float  # the fraction of the estimate that is not zero
     true_positive_rate: float
     false_positive_rate: float
@@ -54,6 +54,21 @@ class FixedPoint(Result):
         ax.set(xlabel=r"threshold $\lambda$ (filled: stable)", ylabel="mean squared error")
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class BestPoint(FixedPoint):
+    """The replica-symmetric point of least error or, where there is none, the least of all."""
+
+    better: FixedPoint | None  # one of less error that is reached, but breaks replica symmetry
+
+    def summary(self) -> str:
+        lines = [super().summary()]
+        if self.better:
+            lines.append(f"beyond replica symmetry there is a better point: {self.better}")
+        if self.mse and not self.replica_symmetric:
+            lines.append("no gamma keeps replica symmetry, so this need not describe a minimiser")
+        return "\n".join(lines)
+
+
 class FixedPoints(Result, list[FixedPoint]):
     """A list, in order of error."""
 
@@ -73,16 +88,12 @@ class FixedPoints(Result, list[FixedPoint]):
 
 def describe(evolution: Evolution, rest: Rest, reached: bool) -> FixedPoint:
     stable = reached or attracts(evolution, rest)
-    if rest == EXACT_RECOVERY:
-        return _exact_recovery(evolution, stable, reached)
+    if not rest.tau:
+        return _exact_recovery(evolution, rest, stable, reached)
     tau, lam = rest
     found, _, _, replicon = evolution.outcome(tau, lam)
     bayes = isinstance(evolution.denoiser, Bayes)
-    gamma = (
-        evolution.gamma
-        if evolution.schedule.follows_gamma
-        else evolution.gamma_at(lam, found.slope)
-    )
+    gamma = _gamma(evolution, lam, found.slope)
     optimal = _is_bayes_optimal(evolution) and math.isclose(lam, tau**2, rel_tol=1e-6)
     return FixedPoint(
         *(found.mse, tau, lam, math.nan if bayes else lam / tau, gamma),
@@ -92,19 +103,26 @@ def describe(evolution: Evolution, rest: Rest, reached: bool) -> FixedPoint:
     )
 
 
-def _exact_recovery(evolution: Evolution, stable: bool, reached: bool) -> FixedPoint:
+def _gamma(evolution: Evolution, lam: float, slope: float) -> float:
+    follows = evolution.schedule.follows_gamma or not lam
+    return evolution.gamma if follows else evolution.gamma_at(lam, slope)
+
+
+def _exact_recovery(evolution: Evolution, rest: Rest, stable: bool, reached: bool) -> FixedPoint:
     prior, nan = evolution.model.prior, math.nan
-    jumps = evolution.denoiser.graph(1e-12 * prior.finest_scale).jumps
+    _, tau, lam, _ = near_recovery(evolution, rest)
+    found = evolution.outcome(tau, lam).averages
+    gamma = _gamma(evolution, rest.lam, found.slope)
     energy = nan
     if _is_bayes_optimal(evolution):
         energy = -math.inf if stable else math.inf
-    flags = stable, reached, stable and not jumps
-    return FixedPoint(0.0, 0.0, 0.0, nan, 0.0, *flags, nan, prior.density, 1.0, 0.0, energy)
+    flags = stable, reached, stable and found.slope_squared < math.inf
+    return FixedPoint(0.0, *rest, nan, gamma, *flags, nan, prior.density, 1.0, 0.0, energy)
 
 
 def _is_bayes_optimal(evolution: Evolution) -> bool:
     denoiser = evolution.denoiser
-    matched = isinstance(denoiser, Bayes) and repr(denoiser.prior) == repr(evolution.model.prior)
+    matched = isinstance(denoiser, Bayes) and denoiser.assumes(evolution.model.prior)
     return matched and isinstance(evolution, AMPEvolution)
 
 

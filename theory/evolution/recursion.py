@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Number
+from theory.base.arithmetic import FLOAT, TINY, Arithmetic, Number
 from theory.base.errors import NoProxError
 from theory.evolution.averages import Averages, averages
 from theory.matrices.ensembles import Filter
@@ -14,7 +14,8 @@ from theory.models.extrinsic import first_variances, lam_after, odds, proper
 from theory.models.model import Model
 from theory.models.schedules import Reading, Schedule, bounded, first_lam
 
-SMALLEST_ERROR, LARGEST_ERROR = 1e-280, 1e200
+SMALLEST_ERROR = 1e-280
+_DIVERGED = 1e20  # the error against the size of the data, as for a run at finite N
 
 
 class Point(NamedTuple):
@@ -72,6 +73,7 @@ class Evolution(ABC):
     def trajectory(self) -> Iterator[Point]:
         """Every point from x = 0 on. A diverged recursion stays at an infinite error."""
         point, moving = self.start(), True
+        largest = _DIVERGED * (self.power + point.tau**2 + SMALLEST_ERROR)
         while True:
             yield point
             if not moving:
@@ -81,18 +83,19 @@ class Evolution(ABC):
                 point = self.step(old)
             except (OverflowError, NoProxError):
                 point = old._replace(mse=math.inf)
-            if not point.mse < LARGEST_ERROR:
+            if point.mse > largest or point.tau == math.inf:
                 point = Point(math.inf, math.inf, math.nan, point.t)
             settled = (
                 point[:3] == old[:3] or not SMALLEST_ERROR < point.mse + self.noise_var < math.inf
             )
             moving = not settled or (point.t < self.schedule.varies_until and point.mse < math.inf)
 
-    def _averages(self, tau: Number, lam: Number) -> Averages:
-        return averages(self.denoiser, self.model.prior, tau, lam, self.arithmetic)
+    def _averages(self, tau: Number, lam: Number, a: Number = 0) -> Averages:
+        return averages(self.denoiser, self.model.prior, tau, lam, self.arithmetic, a)
 
     def _root(self, variance: Number) -> Number:
-        return self.arithmetic.sqrt(max(variance, 1e-300))
+        """Noise that is absent, or has underflowed, is kept just wide enough to divide by."""
+        return self.arithmetic.sqrt(variance + 2 * TINY)
 
 
 class AMPEvolution(Evolution):
@@ -137,11 +140,13 @@ class VAMPEvolution(Evolution):
         a = proper(found.slope)
         chi = bounded(lam * odds(a))
         linear = self._filter(self.gamma / chi)
-        error = (found.mse - a * (2 * found.slope - a) * tau * tau) / (1 - a) ** 2
+        error = found.mse - a * (2 * found.slope - a) * tau * tau
+        if error < 1e-3 * found.mse:  # the difference has lost digits, so integrate it directly
+            error = self._averages(tau, lam, a).mse
         gain = linear.variance / linear.leverage**2
         return Outcome(
             found,
-            self._noise(max(error, 0 * error), linear),
+            self._noise(error / (1 - a) ** 2, linear),
             lam_after(chi, linear.leverage) / lam,
             gain * (found.slope_squared - a * a) / (1 - a) ** 2,
         )

@@ -35,10 +35,10 @@ def roots(f: Curve, grid: Array, tolerance: float = 1e-14) -> list[float]:
 
 def highest(f: Curve, grid: Array) -> tuple[float, float]:
     """The place and the value of the maximum."""
-    values = np.nan_to_num([f(t) for t in grid.tolist()], nan=-np.inf, neginf=-np.inf)
+    values = np.array([f(t) for t in grid.tolist()])
     best = [(float(grid[values.argmax()]), float(values.max()))]
     best += [_climb(f, grid[i - 1], grid[i + 1]) for i in _peaks(values)]
-    return max(best, key=lambda peak: peak[1] if peak[1] == peak[1] else -math.inf)
+    return max(best, key=lambda peak: peak[1])
 
 
 def _peaks(values: Array) -> Array:

@@ -26,6 +26,9 @@ class Bayes(Denoiser):
     def __repr__(self) -> str:
         return f"Bayes({self.prior})"
 
+    def assumes(self, prior: Prior) -> bool:
+        return repr(self.prior) == repr(prior)
+
     def mean(self, h: Any, lam: Any, digits: int | None = None) -> Any:
         with precision(digits) as arithmetic:
             return self._moment(_MEAN, *as_arguments(h, lam, arithmetic), arithmetic)[()]
@@ -65,13 +68,16 @@ class Bayes(Denoiser):
         return tau**2
 
     def graph(self, lam: Number, arithmetic: Arithmetic = FLOAT) -> "_Graph":
-        return _Graph([_PosteriorMean(self.prior, lam, arithmetic)], [], odd=False)
+        _, means, variances = self.prior.components(arithmetic)
+        return _Graph([_PosteriorMean(self.prior, lam, arithmetic)], means[variances == 0].tolist())
 
 
 class _Graph(NamedTuple):
     segments: list[Branch]
-    jumps: list[Jump]
-    odd: bool
+    knots: list[Number]
+    jumps: tuple[Jump, ...] = ()
+    odd: bool = False
+    lipschitz: bool = True
 
 
 class _PosteriorMean(Branch):

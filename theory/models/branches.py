@@ -17,6 +17,7 @@ from theory.models.shape import Arc, Shape
 from theory.symbolic.layout import End, Knot
 
 _NEWTON_STEPS = 7
+_STEEP = 1e3
 
 
 class Branch:
@@ -51,6 +52,10 @@ class Branch:
     def landmarks(self) -> list[Number]:
         """Values of h beside which x may bend sharply."""
         return [h for h in (self.h_lo, self.h_hi) if abs(h) < math.inf]
+
+    def cliffs(self) -> list[Number]:
+        """Values of h at which dx/dh is huge or infinite, as where a jump is about to be born."""
+        return []
 
     def penalty_at(self, x: Number) -> Number:
         raise NotImplementedError
@@ -106,8 +111,12 @@ class Curve(_OnArc):
     def pull_at(self, x: Any) -> Any:
         return self.lam * self.part.slope(x)
 
+    def stiffness_at(self, x: Any) -> Any:
+        """dh/dx, which stays finite where the slope does not."""
+        return 1 + self.lam * self.part.curvature(x)
+
     def slope_at(self, x: Any) -> Any:
-        return 1 / (1 + self.lam * self.part.curvature(x))
+        return 1 / self.stiffness_at(x)
 
     def respond(self, h: Array) -> tuple[Array, Array, Array]:
         x = self.along(h)
@@ -118,6 +127,15 @@ class Curve(_OnArc):
     def landmarks(self) -> list[Number]:
         turns = [x for x in (0.0, *self.part.anchors) if self.x_lo < x < self.x_hi]
         return super().landmarks() + [x + self.pull_at(x) for x in turns]
+
+    def cliffs(self) -> list[Number]:
+        arc = self.part
+        if 1 + self.lam * arc.least_curvature > 1 / _STEEP:
+            return []
+        places = self.x_lo, *(x for x in arc.table.bends if self.x_lo < x < self.x_hi), self.x_hi
+        x = self._arithmetic.array([x for x in places if abs(x) < math.inf])
+        x = x[self.stiffness_at(x) < 1 / _STEEP]
+        return (x + self.pull_at(x)).tolist()
 
     def at(self, h: Number) -> Number:
         if not self.h_lo < h < self.h_hi:
@@ -134,7 +152,7 @@ class Curve(_OnArc):
             start = (lo + hi) / 2
 
         def excess(x: Number) -> tuple[Number, Number]:
-            return (x - h) + self.pull_at(x), 1 + self.lam * self.part.curvature(x)
+            return (x - h) + self.pull_at(x), self.stiffness_at(x)
 
         return increasing_root(excess, lo, hi, start, self._arithmetic)
 

@@ -32,6 +32,14 @@ class Response(Protocol):
     def odd(self) -> bool:
         """eta(-h) = -eta(h) is known to hold."""
 
+    @property
+    def lipschitz(self) -> bool:
+        """eta has no jump, and no point of infinite slope."""
+
+    @property
+    def knots(self) -> Sequence[Number]:
+        """Values of x at which eta can come to rest."""
+
 
 class Denoiser(ABC):
     """x = eta(h; lam), entry by entry.

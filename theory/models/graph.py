@@ -21,8 +21,13 @@ class Graph:
         self.segments = list(branches(shape, lam))
         self.jumps: list[Jump] = []
         self._switches: dict[tuple[Number, ...], Number] = {}
-        if lam >= shape.jump_lam * (1 - 8 * shape.arithmetic.eps):
+        self.lipschitz = bool(lam < shape.jump_lam * (1 - 8 * shape.arithmetic.eps))
+        if not self.lipschitz:
             self._keep_winners()
+
+    @property
+    def knots(self) -> list[Number]:
+        return [knot.x for knot in self.shape.knots]
 
     def _keep_winners(self) -> None:
         # Branches further right gain on those to their left as h grows, so one pass suffices.

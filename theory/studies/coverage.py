@@ -2,14 +2,21 @@
 
 from typing import Any
 
+from theory.algorithms.admm import ADMM
 from theory.algorithms.amp import AMP
+from theory.algorithms.chambolle_pock import ChambollePock
+from theory.algorithms.fista import FISTA
+from theory.algorithms.ista import ISTA
 from theory.algorithms.relaxed_bp import RelaxedBP
+from theory.algorithms.unrolled import UnrolledADMM
 from theory.algorithms.vamp import VAMP
 from theory.base.arithmetic import FLOAT, Arithmetic
 from theory.base.errors import InputError
 from theory.evolution.recursion import AMPEvolution, Evolution, VAMPEvolution
+from theory.matrices.ensembles import Rotational
 from theory.models.denoiser import Denoiser
 from theory.models.model import Model, as_model
+from theory.models.penalty import Penalty
 from theory.models.schedules import Stable
 
 
@@ -28,31 +35,62 @@ def denoiser_of(method: Any) -> Denoiser:
 
 def has_trajectory(method: Any) -> bool:
     """State evolution follows message passing step by step; of other methods it knows the end."""
-    return isinstance(method, AMP | RelaxedBP) or (isinstance(method, VAMP) and not method.frozen)
+    return type(method) in (AMP, RelaxedBP) or (type(method) is VAMP and not method.frozen)
 
 
 def evolution_of(method: Any, model: Model, arithmetic: Arithmetic = FLOAT) -> Evolution:
+    """The recursion that describes this method, or a refusal if none does."""
     method = as_method(method, as_model(model))
-    name, denoiser = type(method).__name__, denoiser_of(method)
     independent = model.ensemble.independent_entries
     if not has_trajectory(method):
-        if not getattr(denoiser, "convex", False):
-            raise InputError(
-                f"theory gives the end point of {name} only for a convex penalty; "
-                "it covers this one with AMP or VAMP"
-            )
         kind = AMPEvolution if independent else VAMPEvolution
-        return kind(denoiser, method.gamma, Stable(), model, arithmetic)
+        return kind(_minimised_by(method, model), method.gamma, Stable(), model, arithmetic)
     if isinstance(method, VAMP):
-        return VAMPEvolution(denoiser, method.gamma, method.schedule, model, arithmetic)
+        return VAMPEvolution(method.denoiser, method.gamma, method.schedule, model, arithmetic)
     if not independent:
         raise InputError(
-            f"the theory of {name} needs independent entries, which {model.ensemble} does not "
-            "have; that of VAMP covers it"
+            f"the theory of {type(method).__name__} needs independent entries, which "
+            f"{model.ensemble} does not have; that of VAMP covers it"
         )
     if not getattr(method, "onsager", True):
         raise InputError(
             "without the Onsager term h - x0 is not Gaussian, and no state evolution holds; "
             "predict AMP with onsager=True, and compare these trials with that"
         )
-    return AMPEvolution(denoiser, method.gamma, method.schedule, model, arithmetic)
+    return AMPEvolution(method.denoiser, method.gamma, method.schedule, model, arithmetic)
+
+
+def _minimised_by(method: Any, model: Model) -> Penalty:
+    """The penalty at whose minimiser this method is known to end."""
+    name = type(method).__name__
+    # By exact type, since a subclass can change the step.
+    if type(method) not in (ISTA, FISTA, ADMM, UnrolledADMM, ChambollePock, VAMP):
+        raise InputError(
+            f"no theory is known for {name}; if it should end at the minimiser, compare its "
+            "trials with the prediction for ADMM"
+        )
+    penalty = denoiser_of(method)
+    if isinstance(method, VAMP) and isinstance(penalty, Penalty):
+        penalty = penalty.at(method.schedule.first(0, 0))
+    if not (isinstance(penalty, Penalty) and penalty.convex):
+        raise InputError(
+            f"theory gives the end point of {name} only for a convex penalty; "
+            "it covers this one with AMP or VAMP"
+        )
+    if isinstance(method, VAMP) and not method.gamma:
+        raise InputError("frozen VAMP need not converge at gamma = 0; ADMM does")
+    if isinstance(method, ISTA) and method.step_size:
+        # Beyond these the mode of the largest singular value grows.
+        limit = (4 / 3 if isinstance(method, FISTA) else 2) / _norm(model) ** 2
+        if method.step_size >= limit:
+            raise InputError(
+                f"{name} need not converge on these matrices unless step_size is below {limit:.4g}"
+            )
+    return penalty
+
+
+def _norm(model: Model) -> float:
+    """The largest singular value as N -> infinity."""
+    if isinstance(model.ensemble, Rotational):
+        return float(model.ensemble.singular_values(model.rows(10**6), 10**6)[0])
+    return 1 + model.alpha**0.5 if model.ensemble.independent_entries else 1.0

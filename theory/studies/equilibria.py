@@ -1,6 +1,7 @@
 """Fixed points, the calibration of gamma, and phase boundaries."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,21 @@ import numpy as np
 from theory.algorithms.amp import AMP
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
-from theory.base.arithmetic import Number, precision
+from theory.base.arithmetic import Array, Number, precision
 from theory.base.errors import InputError
 from theory.evolution import boundaries
 from theory.evolution.fixed_points import all_rests, settle
-from theory.evolution.observables import FixedPoint, FixedPoints, describe
+from theory.evolution.observables import BestPoint, FixedPoint, FixedPoints, describe
 from theory.evolution.recursion import Evolution
 from theory.evolution.scanning import highest, log_grid
+from theory.models.bayes import Bayes
 from theory.models.model import Model, as_model
 from theory.models.penalty import Penalty, as_penalty
 from theory.models.prior import Prior, as_prior
-from theory.models.schedules import Given, Stable, TiedToNoise
-from theory.studies.coverage import as_method, denoiser_of, evolution_of, has_trajectory
+from theory.models.schedules import BeliefPropagation, Given, Stable, TiedToNoise
+from theory.studies.coverage import as_method, evolution_of
+
+_MATCHED = TiedToNoise(1.0, power=2)
 
 
 def fixed_points(method: Any, model: Model) -> FixedPoints:
@@ -55,33 +59,46 @@ def calibrate(
     return point
 
 
-def best_gamma(penalty: Any, model: Model) -> FixedPoint:
-    """The fixed point of least error, among those that are reached and replica symmetric."""
-    penalty, points = as_penalty(penalty), list[FixedPoint]()
+def best_gamma(penalty: Any, model: Model) -> BestPoint:
+    """The fixed point of least error, among those that are reached and replica symmetric.
 
-    def merit(log_gamma: float) -> float:
-        point = reached(_passing_messages(penalty, math.exp(log_gamma), model), model)
-        if point is None or not (point.replica_symmetric or point.mse == 0):
-            return -1e300
-        points.append(point)
-        return -point.mse
+    `.better` is a point of less error that breaks the symmetry, if one is reached. If every point
+    breaks it, the result is the best of them.
+    """
+    penalty, points = as_penalty(penalty), dict[float, FixedPoint | None]()
 
-    tau = math.sqrt((as_model(model).prior.power + model.noise_var) / model.alpha)
+    def least_error(admits: Callable[[FixedPoint], bool]) -> FixedPoint | None:
+        def merit(log_gamma: float) -> float:
+            if log_gamma not in points:
+                method = _passing_messages(penalty, math.exp(log_gamma), model)
+                points[log_gamma] = reached(method, model)
+            return -point.mse if (point := points[log_gamma]) and admits(point) else -1e300
+
+        grid = _likely_gammas(penalty, as_model(model))
+        if merit(-math.inf) < 0:
+            for _ in range(8):  # while the best is at an end, look further that way
+                place = highest(merit, grid)[0]
+                if grid[0] < place < grid[-1] or merit(place) == -1e300:
+                    break
+                grid = np.sort(place + np.linspace(-1, 7, 9) * (1 if place == grid[-1] else -1))
+        admitted = filter(admits, filter(None, points.values()))
+        return min(admitted, key=lambda point: point.mse, default=None)
+
+    if not (best := least_error(lambda point: True)):
+        raise InputError(f"at no gamma does {penalty.formula} reach a fixed point")
+    if best.mse and not best.replica_symmetric:
+        symmetric = least_error(lambda point: point.replica_symmetric)
+        if symmetric:
+            return BestPoint(**vars(symmetric), better=best if best.mse < symmetric.mse else None)
+    return BestPoint(**vars(best), better=None)
+
+
+def _likely_gammas(penalty: Penalty, model: Model) -> Array:
+    """Their logarithms, for thresholds from below the noise to above the signal."""
+    tau = math.sqrt((model.prior.power + model.noise_var) / model.alpha)
     least = math.sqrt(model.noise_var) or 1e-3 * tau
     lo, hi = sorted(model.alpha * penalty.first_lam(noise, model.alpha) for noise in (least, tau))
-    grid = log_grid(1e-2 * lo * min(1, least / tau), 30 * hi, 2)
-    if merit(-math.inf) < 0:
-        for _ in range(8):  # while the best is at an end, look further that way
-            place = highest(merit, grid)[0]
-            if grid[0] < place < grid[-1]:
-                break
-            grid = place + np.linspace(-1, 7, 9) * (1 if place == grid[-1] else -1)
-            grid.sort()
-    if not points:
-        raise InputError(
-            f"at no gamma does {penalty.formula} reach a replica-symmetric fixed point"
-        )
-    return min(points, key=lambda point: point.mse)
+    return log_grid(1e-2 * lo * min(1, least / tau), 30 * hi, 2)
 
 
 def _passing_messages(penalty: Any, gamma: float, model: Model) -> AMP | VAMP:
@@ -95,28 +112,43 @@ def critical_alpha(
 
     It belongs to the limit gamma -> 0, whatever the method's gamma. `line="reached"` is where the
     method gets there from x = 0, and `line="stable"` where exact recovery is locally stable. For a
-    convex penalty the two are one.
+    convex penalty under the default schedule the two are one.
     """
     method, prior = as_method(method), as_prior(prior)
     local = inputs.choice("line", line, ("reached", "stable")) == "stable"
-    denoiser = denoiser_of(method)
-    schedule = method.schedule if has_trajectory(method) else Stable()
-    if isinstance(schedule, Given):
-        raise InputError("a threshold that does not fall to zero never recovers a signal exactly")
-    if not prior.power:
-        raise InputError("the signal is zero, so there is nothing to recover")
-    with precision(digits) as arithmetic:
-        if isinstance(schedule, TiedToNoise) or not isinstance(denoiser, Penalty):
-            tied = schedule if isinstance(schedule, TiedToNoise) else TiedToNoise(1.0, power=2)
-            return boundaries.tied_line(denoiser, tied, prior, local, arithmetic)
-        stable = boundaries.stable_line(denoiser, prior, arithmetic)
-        if local or (denoiser.convex and not denoiser.depends_on_lam):
-            return stable
-        boundaries.require_float(arithmetic)
 
     def evolution_at(alpha: float) -> Evolution:
         evolution = evolution_of(method, Model(prior, alpha))
         evolution.gamma = 0.0
         return evolution
 
-    return boundaries.reached_line(evolution_at, stable)
+    square = evolution_at(1.0)
+    denoiser, schedule = square.denoiser, square.schedule
+    if isinstance(schedule, Given):
+        raise InputError("the boundary is that of a threshold that falls to zero, not a given one")
+    if not prior.power:
+        raise InputError("the signal is zero, so there is nothing to recover")
+    if isinstance(denoiser, Bayes) and denoiser.assumes(prior) and schedule == BeliefPropagation():
+        schedule = _MATCHED  # with the true prior, the literal rule keeps lam = tau^2
+    with precision(digits) as arithmetic:
+        if isinstance(schedule, TiedToNoise):
+            return boundaries.tied_line(denoiser, schedule, prior, local, arithmetic)
+        convex = overshoots = False
+        if isinstance(denoiser, Penalty):
+            stable = boundaries.stable_line(denoiser, prior, arithmetic)
+            if not denoiser.depends_on_lam:
+                convex = denoiser.convex
+                # Where J' is finite, recovery needs one ratio lam/tau, which "bp" can miss.
+                overshoots = not isinstance(schedule, Stable) and denoiser.shape().jump_lam > 0
+        else:  # near recovery lam is a multiple of tau^2, and the limit is the same for each
+            stable = boundaries.tied_line(denoiser, _MATCHED, prior, True, arithmetic)
+        if (local or convex) and not overshoots:
+            return stable
+    if local:
+        found = boundaries.attracting_line(evolution_at, float(stable))
+    else:
+        found = boundaries.reached_line(evolution_at, float(stable), convex)
+    if found == float(stable):
+        return stable
+    boundaries.require_float(arithmetic)
+    return found
