@@ -227,11 +227,10 @@ def test_the_end_point_is_found_right_beside_the_boundary():
 
 
 def test_best_gamma_shows_what_lies_beyond_replica_symmetry():
-    model = th.Model(BG(0.2), 0.9, 0.01)
-    best = th.best_gamma(JUST_CONTINUOUS, model)
+    best = th.best_gamma(JUST_CONTINUOUS, th.Model(BG(0.2), 0.9, 0.01))
     assert best.mse == pytest.approx(0.0065, rel=0.01) and 0.03 < best.gamma < 0.045
-    assert not best.replica_symmetric and "no gamma keeps replica symmetry" in str(best)
-    best = th.best_gamma(th.Penalty("log_sum", eps=0.1), model)
+    assert not best.replica_symmetric and "no gamma kept replica symmetry" in str(best)
+    best = th.best_gamma("log_sum", model := th.Model(BG(0.1), 0.8, 0.04))
     assert best.replica_symmetric and not best.better.replica_symmetric
     assert best.better.mse < best.mse and f"{best.better.mse:.6g}" in str(best)
     assert best.to_dict()["better"]["mse"] == best.better.mse

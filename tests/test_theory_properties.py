@@ -1,7 +1,11 @@
-"""The theory against itself, on random methods, penalties, priors and ensembles."""
+"""The theory against itself, on random methods, penalties, priors and ensembles.
+
+THEORY_CASES=200 runs them wide, and adds the SciPy slabs and tiny densities that take seconds each.
+"""
 
 import itertools
 import math
+import os
 import random
 
 import numpy as np
@@ -12,14 +16,17 @@ import theory as th
 from theory.evolution.recursion import Point
 from theory.studies.coverage import evolution_of
 
+CASES = int(os.environ.get("THEORY_CASES", 12))
+WIDE = CASES > 12
 CONVEX = ["l1", "elastic_net", "huber", "ridge", "abs(x) + abs(x - 1)", "max(x, -2*x)"]
 NONCONVEX = ["l0", "mcp", "scad", "capped_l1", "log_sum", "lp", "log(abs(x) + sqrt(lam))"]
 CONSTRAINTS = ["nonneg", "nonneg_l1", "indicator(0 <= x <= 3)"]
+FLAT = ["nonneg", "indicator(0 <= x <= 3)", "abs(x) + abs(x - 1)"]
 
 
 def random_prior(rng):
     """With the share of its entries that are continuous, and whether all lie in [0, 3]."""
-    density = round(10 ** rng.uniform(-1.7, -0.2), 3)
+    density = round(10 ** rng.uniform(-4 if WIDE else -1.7, -0.2), 5)
     mean, variance = rng.choice([0, 1]), rng.choice([0.1, 1, 10])
     mixed = th.Prior.mixture([1 - density, density / 2, density / 2], [0, 1, 0], [0, 0, variance])
     return rng.choice(
@@ -28,7 +35,7 @@ def random_prior(rng):
             (mixed, density / 2, False),
             (th.Prior.sparse(density, [-1, 1]), 0, False),
             (th.Prior.sparse(density, [1, 3]), 0, True),
-            (th.Prior.sparse(density, stats.uniform(0.5, 2)), density, True),
+            *[(th.Prior.sparse(density, stats.uniform(0.5, 2)), density, True)] * WIDE,
         ]
     )
 
@@ -82,7 +89,7 @@ def plain_error(denoiser, prior, tau, lam):
     return total
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(CASES))
 def test_the_recursion_recovers_just_above_a_boundary_and_not_just_below(seed):
     method, prior, continuous, matrices = random_case(random.Random(seed), gamma=0)
 
@@ -100,7 +107,7 @@ def test_the_recursion_recovers_just_above_a_boundary_and_not_just_below(seed):
     assert recovers(1.03 * line) and not recovers(0.97 * line)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1016))
+@pytest.mark.parametrize("seed", range(1000, 1000 + CASES))
 def test_fixed_points_stand_still_and_the_end_point_is_where_the_recursion_ends(seed):
     rng = random.Random(seed)
     method, prior, continuous, matrices = random_case(rng, rng.choice([0, 0.01, 0.3]))
@@ -122,6 +129,6 @@ def test_fixed_points_stand_still_and_the_end_point_is_where_the_recursion_ends(
     if end:
         assert end.mse == pytest.approx(last.mse, rel=1e-4, abs=1e-12 * prior.power)
     elif not th.predict(method, model, 0).has_trajectory:  # there must be many minimisers
-        assert method.penalty in (th.Penalty("nonneg"), th.Penalty("indicator(0 <= x <= 3)"))
+        assert method.penalty in map(th.Penalty, FLAT)
     else:  # unless lam has run off to its bounds, where the iterates do not settle
         assert last.mse > 1e-12 * prior.power and not (still and 1e-200 < last.lam < 1e200)

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from functools import cache
 
 from theory.base.arithmetic import FLOAT, Arithmetic, Number
 from theory.base.errors import InputError, NoProxError
@@ -125,6 +126,7 @@ def _spinodal(evolution: Evolution) -> float:
     """A noiseless fixed point with an error has alpha = E eta' = mse/tau^2. The largest such."""
     prior = evolution.model.prior
 
+    @cache
     def alpha_at(log_tau: float) -> float:
         tau = math.exp(log_tau)
 
@@ -139,7 +141,10 @@ def _spinodal(evolution: Evolution) -> float:
             return 0.0
         return averages(evolution.denoiser, prior, tau, math.exp(lams[-1])).slope
 
-    return min(highest(alpha_at, log_grid(1e-3 * prior.finest_scale, 3 * size(prior), 3))[1], 1.0)
+    grid = log_grid(1e-3 * prior.finest_scale, 3 * size(prior), 3)
+    while len(grid) > 1 and alpha_at(grid.item(-1)) > alpha_at(grid.item(-2)):
+        grid = grid[:-1]  # these points repel, and only mark where divergence sets in
+    return min(highest(alpha_at, grid)[1], 1.0)
 
 
 def require_float(arithmetic: Arithmetic) -> None:

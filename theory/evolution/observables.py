@@ -65,7 +65,7 @@ class BestPoint(FixedPoint):
         if self.better:
             lines.append(f"beyond replica symmetry there is a better point: {self.better}")
         if self.mse and not self.replica_symmetric:
-            lines.append("no gamma keeps replica symmetry, so this need not describe a minimiser")
+            lines.append("no gamma kept replica symmetry, so this need not describe a minimiser")
         return "\n".join(lines)
 
 
