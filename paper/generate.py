@@ -73,7 +73,7 @@ def message_passing() -> dict[str, str]:
 
 def phases() -> dict[str, str]:
     sizes, widths, centres = fits("transition")
-    instances = data("l1_phase").mse.dropna()
+    instances = data("l1_phase").bp.dropna()
     return {
         "width slope": slope(widths),
         "centre": rf"{centres.intercept:.4f} \pm {2 * centres.intercept_error:.4f}",

@@ -35,3 +35,8 @@ def test_damping_moves_no_fixed_point():
     damped = [(A, y, run) for A, y, run in runs if run.state.damping]
     assert damped
     assert all(th.certify(A, y, run, "l1", 1e-4).optimal for A, y, run in damped)
+
+
+def test_no_run_diverges_with_only_a_few_rows():
+    diagram = th.phase_diagram(L1, [0.02, 0.05], [0.005, 0.3], 500, 10, 300, executor=1)
+    assert not diagram.diverged.any()

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, like, relative, rms
+from theory.base.arithmetic import Array, Number, clip, like, relative, rms
 from theory.matrices.data import Data
 from theory.models.bayes import as_denoiser
 from theory.models.denoiser import Denoiser
 from theory.models.schedules import Reading, Schedule, first_lam, make_schedule
 
 DAMPING = 0.2  # makes room for a norm 12% beyond the edge
+REVERSAL = 0.75  # minus a cosine. As N -> infinity, even a chaotic run stays below 1/2
 
 
 class AMPState(NamedTuple):
@@ -24,6 +25,7 @@ class AMPState(NamedTuple):
     tau: Number  # the estimated noise in the next h
     t: int
     scale: Number  # the size of the data, against which z is judged
+    dz: Array  # the last step of z
     damping: Number  # the share of the last h that is kept
 
 
@@ -45,6 +47,8 @@ class AMP:
         "proportional"   lam = `kappa` tau, where tau^2 = |z|^2/(M alpha)
         "matched"        lam = tau^2, the default for Bayes
         a sequence       these values in turn
+
+    Under "stable", a finite run that starts to oscillate keeps a share of its last h from then on.
     """
 
     denoiser: Denoiser
@@ -69,7 +73,9 @@ class AMP:
         x, z = data.at_start(x)
         tau = rms(z) / data.A.alpha**0.5
         lam = first_lam(self.schedule, self.denoiser, tau, data.A.alpha, self.gamma)
-        return AMPState(x, z, x, lam, 0 * tau, tau, 0, np.maximum(rms(data.y), rms(z)), 0 * tau)
+        return AMPState(
+            x, z, x, lam, 0 * tau, tau, 0, np.maximum(rms(data.y), rms(z)), 0 * z, 0 * tau
+        )
 
     def step(self, data: Data, state: AMPState) -> AMPState:
         A, y, alpha = data.A, data.y, data.A.alpha
@@ -91,22 +97,26 @@ class AMP:
             state.t + 1, state.lam, tau, growth, growth_at, relative(tau, state.tau), slope
         )
         lam = self.schedule.next(now)
-        return AMPState(x, z, h, lam, b, tau, now.t, state.scale, self._damping(state, z, tau))
+        dz = z - state.z
+        return AMPState(x, z, h, lam, b, tau, now.t, state.scale, dz, self._damping(state, dz))
 
-    def _damping(self, old: AMPState, z: Array, tau: Number) -> Number:
-        """With most entries active, AMP is stable only if |A| is at most about 1 + sqrt(alpha).
+    def _damping(self, old: AMPState, dz: Array) -> Number:
+        """AMP is stable while the active columns have the norm that they have as N -> infinity.
 
-        A finite matrix can lie just beyond, and z then reverses as it grows. No large one does.
+        A finite matrix can lie just beyond. The steps of z then reverse, and do not shrink.
         """
-        if not (self.onsager and self.schedule.guarded and np.any(tau > old.tau)):
+        if not (self.onsager and self.schedule.guarded):
             return old.damping
-        cosine = relative(np.vecdot(z.T, old.z.T) / len(z), rms(z) * rms(old.z))
-        return np.maximum(old.damping, DAMPING * ((tau > old.tau) & (cosine < -0.5)))
+        now, before, overlap = (
+            np.vecdot(a.T, b.T) for a, b in [(dz, dz), (old.dz, old.dz), (dz, old.dz)]
+        )
+        oscillates = (now > 0.9 * before) & (overlap < -REVERSAL * now**0.5 * before**0.5)
+        return clip(old.damping + DAMPING * oscillates, 0, 2 * DAMPING)
 
     def residuals(self, data: Data, old: AMPState, new: AMPState) -> dict[str, Number]:
         return {
             "x": relative(rms(new.x - old.x), np.maximum(rms(new.h), rms(new.x))),
-            "z": relative(rms(new.z - old.z), new.scale),
+            "z": relative(rms(new.dz), new.scale),
             "lam": threshold_residual(old, new) + (new.t < self.schedule.varies_until),
         }
 

@@ -152,8 +152,7 @@ class _Examination:
         dual = self._best_dual(tol, dual.nu)
         miss = np.abs(self.r - self.arithmetic.number(problem.gamma) * dual.nu)
         worst = (miss / problem.row_sizes(at.floats)).max()
-        dual = dual._replace(infeasibility=max(dual.infeasibility, worst))
-        return dual
+        return dual._replace(infeasibility=max(dual.infeasibility, worst))
 
     def _best_dual(self, tol: float, guess: Array) -> _Dual:
         problem, found = self.problem, []

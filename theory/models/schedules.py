@@ -17,6 +17,7 @@ NAMES = ("stable", "bp", "fixed", "proportional", "matched")
 
 _LEAST_SPAN = 0.15  # of a secant in log lam; over less, the counts of a finite run are too coarse
 _LEAST_FACTOR = 0.3
+_FLARING = 1.1  # a rise in tau a step, beyond the scatter of a run that is at rest
 _SLOW = 0.01  # a fall in log tau a step, below which a run counts as near a fixed point
 
 
@@ -73,13 +74,17 @@ class Stable(BeliefPropagation):
     guarded = True
 
     def next(self, now: Reading, arithmetic: Arithmetic = FLOAT) -> Number:
-        span, least, slow = map(arithmetic.number, (_LEAST_SPAN, _LEAST_FACTOR, _SLOW))
+        span, least, slow, flaring = map(
+            arithmetic.number, (_LEAST_SPAN, _LEAST_FACTOR, _SLOW, _FLARING)
+        )
         literal, pace = log(bounded(now.growth)), -log(clip(now.contraction, TINY, 1))
         span = clip(-literal, span, -log(least))
         steepness = (log(bounded(now.growth_at(now.lam * exp(-span)))) - literal) / span
         lift = clip(literal + 2 * pace, 0, pace) * pace / (pace + slow) * clip(now.slope, 0, 1) ** 4
         factor = exp((literal + lift) / clip(steepness, 1, HUGE))
-        return bounded(now.lam * clip(factor, least, 3))
+        # Noise that flares up outruns a bounded factor, and lam has to keep pace with it.
+        flare = clip(clip(now.growth, 0, now.contraction / flaring), 1, HUGE)
+        return bounded(now.lam * clip(factor, least, 3) * flare)
 
 
 @dataclass(frozen=True)
