@@ -1,7 +1,8 @@
-"""A derivation is timed in a new process, after the imports. A prox is timed on Gaussian h, beside
-the fastest hand-written NumPy that we know.
+"""Each formula is analysed in a new process, and timed on the processor after the imports. A prox
+is timed on Gaussian h, beside the fastest hand-written NumPy that we know.
 """
 
+import statistics
 import subprocess
 import sys
 
@@ -9,8 +10,8 @@ import numpy as np
 
 import theory as th
 from benchmarks._timing import Row, best_time, command_time
-
-DERIVED = "abs(x)", "scad", "abs(x)**0.3", "log(cosh(x))", "x**2/(1 + x**2) + atan(abs(x - 1))"
+from benchmarks.formulas import FROM_PAPERS, FROM_TESTS
+from theory.symbolic.language import NAMED
 
 
 def scad(h, lam, a=3.7):
@@ -28,17 +29,26 @@ BY_HAND = {
 }
 
 
-def derivation_time(formula):
+def analysis_times(formula):
+    """The seconds until `Penalty(formula)` is ready, and until its closed forms are too."""
     code = (
-        "import time; from theory import Penalty; began = time.perf_counter();"
-        f"Penalty({formula!r}).derivation(); print(time.perf_counter() - began)"
+        "from time import process_time as now; from theory import Penalty; began = now();"
+        f"J = Penalty({formula!r}); print(now() - began); J.derivation(); print(now() - began)"
     )
-    return float(subprocess.check_output([sys.executable, "-c", code]))
+    return tuple(map(float, subprocess.check_output([sys.executable, "-c", code]).split()))
+
+
+def analyses():
+    formulas = [*NAMED, *FROM_TESTS, *FROM_PAPERS.values()]
+    tasks = "analyse a formula", "analyse a formula, with closed forms"
+    for task, times in zip(tasks, zip(*map(analysis_times, formulas), strict=True), strict=True):
+        worst, slowest = max(zip(times, formulas, strict=True))
+        yield Row(f"{task}: median of {len(formulas)}", statistics.median(times))
+        yield Row(f"{task}: worst", worst, note=f"`{slowest}`")
 
 
 def measure():
-    for formula in DERIVED:
-        yield Row(f"derive `{formula}`, with closed forms", derivation_time(formula))
+    yield from analyses()
     for n in 1000, 10**6:
         h = 2 * np.random.default_rng(0).standard_normal(n)
         for name, by_hand in BY_HAND.items():

@@ -6,10 +6,12 @@ import numpy as np
 NAMES = {
     **{
         name: getattr(mpmath, name)
-        for name in ["exp", "log", "sqrt", "cosh", "sinh", "tanh", "atan", "erf", "sin", "cos"]
+        for name in ["log", "sqrt", "cosh", "sinh", "tanh", "asinh", "atan", "erf", "sin", "cos"]
     },
     "exp": lambda u: mpmath.exp(min(max(u, -1e300), 1e300)),
-    **{"abs": abs, "max": max, "min": min, "inf": mpmath.inf},
+    **{"abs": abs, "max": max, "min": min, "inf": mpmath.inf, "pi": mpmath.pi},
+    "erfc": mpmath.erfc,
+    "indicator": lambda holds: 0 if holds else mpmath.inf,
 }
 
 

@@ -29,6 +29,50 @@ def test_posterior_under_a_scipy_distribution(slab):
         assert_allclose([bayes.mean(h, lam), bayes.variance(h, lam)], expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("new", "same"),
+    [
+        (lambda: stats.Normal(), stats.norm()),
+        (lambda: 2 * stats.Uniform(a=0, b=1) - 0.5, stats.uniform(-0.5, 2)),
+        (lambda: stats.truncate(stats.Normal(), 0, 2), stats.truncnorm(0, 2)),
+        (lambda: stats.Binomial(n=5, p=0.3), stats.binom(5, 0.3)),
+        (lambda: stats.make_distribution(stats.poisson)(mu=2), stats.poisson(2)),
+    ],
+)
+def test_both_styles_of_scipy_distribution_give_the_same_prior(new, same):
+    priors = th.Prior.sparse(0.2, new()), th.Prior.sparse(0.2, same)
+    assert_allclose(*(th.Bayes(prior).mean([-0.4, 0.9, 3], 0.1) for prior in priors), atol=1e-9)
+    draws = [priors[0].sample(50_000, np.random.default_rng(0)) for _ in range(2)]
+    assert np.array_equal(*draws)
+    assert np.mean(draws[0] ** 2) == pytest.approx(priors[1].power, rel=0.06)
+
+
+def test_a_scipy_mixture_keeps_a_rare_and_narrow_component():
+    parts = [stats.Normal(), stats.Normal(mu=30, sigma=0.01)]
+    priors = (
+        th.Prior.sparse(1, stats.Mixture(parts, weights=[0.9999, 0.0001])),
+        th.Prior.mixture([0.9999, 0.0001], [0, 30], [1, 1e-4]),
+    )
+    assert_allclose(*(th.Bayes(prior).mean([0.5, 29.9], 0.1) for prior in priors), rtol=1e-8)
+
+
+def test_a_histogram_is_a_mixture_of_its_bins():
+    counts, bins = np.histogram(np.random.default_rng(0).standard_normal(1000), 60)
+    histogram, h = stats.rv_histogram((counts, bins), density=False), 0.7
+    for slab, edges in (histogram, bins), (histogram(1, 2), 1 + 2 * bins):
+        noise = stats.norm(h, 0.3)
+        mean = h - 0.09 * (counts @ np.diff(noise.pdf(edges))) / (
+            counts @ np.diff(noise.cdf(edges))
+        )
+        assert th.Bayes(th.Prior.sparse(1, slab)).mean(h, 0.09) == pytest.approx(mean, rel=1e-10)
+
+
+def test_the_name_of_a_prior_tells_distributions_apart():
+    slabs = stats.Normal(mu=1), stats.Normal(mu=-1), stats.Normal(mu=1.0, sigma=1)
+    first, mirrored, again = (repr(th.Prior.sparse(0.1, slab)) for slab in slabs)
+    assert mirrored != first == again
+
+
 @given(st.floats(-4, 4), st.floats(0.05, 3))
 def test_the_slope_is_the_derivative_of_the_posterior_mean(h, lam):
     bayes = th.Bayes(MIXTURE)
@@ -76,6 +120,9 @@ BG = th.Prior.bernoulli_gaussian(0.1)
         (lambda: th.Prior.mixture([0.5, 0.5], [0], [0, 1]), "there are 2 weights"),
         (lambda: th.Prior.bernoulli_gaussian(1.2), "between 0 and 1"),
         (lambda: th.Prior.sparse(0.1, stats.cauchy()), "no finite variance"),
+        (lambda: th.Prior.sparse(0.1, stats.gamma), "one value for each parameter"),
+        (lambda: th.Prior.sparse(0.1, stats.Normal(mu=[0, 1])), "one value for each parameter"),
+        (lambda: th.Prior.sparse(0.1, stats.Binomial(n=5, p=2)), "not valid"),
         (lambda: th.Model(BG, 0), "alpha must be positive"),
         (lambda: th.Model(BG, 0.5, -1), "noise_var must not be negative"),
         (lambda: th.Model(0.1, 0.5), "must be a Prior"),

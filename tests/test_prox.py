@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from reference_rows import rows
 
 import theory as th
+from benchmarks.formulas import FROM_PAPERS
 from theory.symbolic.language import NAMED
 
 REFERENCE = rows("prox")
@@ -82,6 +83,37 @@ def test_generated_formulas_against_brute_force(formula, lam, points):
         assert is_global_minimiser(formula, x, h, lam)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "abs(sin(x)) + indicator(abs(x) <= 10)",
+        "abs(cos(x)) - log(25 - x**2)",
+        "abs(x)**0.6666666666666666 + indicator(abs(x) <= 12)",
+        *(FROM_PAPERS[name] for name in ("spike and slab", "three Gaussians", "probit", "Tukey")),
+        *(FROM_PAPERS[name] for name in ("smoothed lp", "binary entropy", "quantiser", "arctan")),
+    ],
+)
+def test_formulas_from_papers_against_brute_force(formula):
+    J = th.Penalty(formula)
+    for h, lam in (0.07, 0.01), (-2.3, 0.8), (14.0, 3.0):
+        x = J.prox(h, lam, digits=40)  # a float would miss a kink at pi/2 by enough to lose
+        assert is_global_minimiser(formula, x, h, lam)
+        assert J.prox(h, lam) == pytest.approx(float(x), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "mirrored"),
+    [
+        ("-log(erfc(-x))", "-log(erfc(x))"),
+        ("-log(1 + erf(x))", "-log(erfc(x))"),
+        ("-log(1 + tanh(x))", "log(1 + exp(2*x))"),
+    ],
+)
+def test_the_logarithm_of_a_tail_does_not_cancel(formula, mirrored):
+    for h in -1e6, -100.0, -2.3, 14.0:
+        assert is_global_minimiser(mirrored, -th.Penalty(formula).prox(h, 0.8), -h, 0.8)
+
+
 def test_brute_force_rejects_a_local_or_inexact_minimiser():
     x = th.Penalty("abs(x)**0.5").prox(3.0, 1.0)
     assert is_global_minimiser("abs(x)**0.5", x, 3.0, 1.0)
@@ -136,5 +168,6 @@ def test_derivation_gives_closed_forms_or_the_equation():
     assert "eta = h - lam" in th.Penalty("abs(x)").derivation().summary()
     assert "sqrt(2)*sqrt(lam)" in th.Penalty("l0").derivation().summary()
     assert "LambertW" in th.Penalty("xlogx").derivation().summary()
+    assert "LambertW" in th.Penalty("exp(2*x + 1)").derivation().summary()
     assert "eta solves" in th.Penalty("log_cosh").derivation().summary()
     assert r"\begin{cases}" in th.Penalty("scad")._repr_latex_()

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from theory.base.errors import InputError
+from theory.base.threads import MPMATH_LOCK
 
 Array: TypeAlias = NDArray[Any]
 Number: TypeAlias = Any  # a float or an mpmath number; in a batch, one for each column
@@ -46,14 +47,14 @@ FLOAT = Arithmetic(None, sys.float_info.epsilon, math.pi, float, math.sqrt, math
 
 @contextmanager
 def precision(digits: int | None) -> Iterator[Arithmetic]:
-    """Work in float64, or in mpmath with `digits` and some to spare."""
+    """Work in float64, or in mpmath with `digits` and some to spare, one thread at a time."""
     if digits is None:
         yield FLOAT
         return
     if not isinstance(digits, numbers.Integral) or not 1 <= digits <= MAX_DIGITS:
         raise InputError(f"digits must be a whole number from 1 to {MAX_DIGITS}, not {digits!r}")
     working = max(int(digits), 16) + GUARD_DIGITS
-    with mpmath.workdps(working):
+    with MPMATH_LOCK, mpmath.workdps(working):
         yield Arithmetic(
             working, +mpmath.eps, +mpmath.pi, _as_mpf, mpmath.sqrt, mpmath.erfc, mpmath.exp
         )

@@ -9,11 +9,11 @@ So it is continuous in x, and 1e-13 counts as zero, yet it does not shrink with 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from theory.base.arithmetic import Array
+from theory.base.threads import cached_property
 from theory.matrices.columns import Columns
 from theory.matrices.whitening import Whitening, whitenings
 from theory.models.penalty import Penalty

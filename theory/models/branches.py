@@ -6,13 +6,13 @@ other arc a curve on each stretch where 1 + lam J'' > 0.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, clip
 from theory.base.roots import bisect_floats, increasing_root
+from theory.base.threads import cached_property
 from theory.models.shape import Arc, Shape
 from theory.symbolic.layout import End, Knot
 

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from theory.base.results import Result, plain
+from theory.base.threads import MPMATH_LOCK
 from theory.models.penalty import Penalty
 from theory.models.regimes import Case, Regime, regimes
 from theory.symbolic.layout import GENERIC_LAM, Knot, Layout
@@ -32,7 +33,7 @@ class Derivation(Result):
 
     def summary(self) -> str:
         lines = [
-            f"J(x) = {self.formula}",
+            f"J(x) = {self.penalty.formula}",
             f"domain: {_set_as_text(self.domain)}",
             f"convex: {'yes' if self.convex else 'no'}",
             f"breakpoints: {', '.join(map(_text, self.breakpoints)) or 'none'}",
@@ -113,7 +114,7 @@ class Derivation(Result):
         for series, lam in enumerate(lams):
             curve = outline(self.penalty, lam, reach)
             ax.plot(*curve, label=rf"$\lambda = {lam:.3g}$", **style.line(series))
-        title = style.literal(f"J(x) = {self.formula}")
+        title = style.literal(f"J(x) = {self.penalty.formula}")
         ax.set(
             xlabel="$h$", ylabel=r"$\eta(h;\lambda)$", title=title[:70] + "…" * (len(title) > 70)
         )
@@ -192,7 +193,7 @@ def _range(of: Case | Regime, variable: str, show: Callable[[Any], str]) -> str:
 
 
 def _has_unsolved_jump(regime: Regime) -> bool:
-    return any(str(case.hi).startswith("h_") for case in regime.cases)
+    return any(_text(case.hi).startswith("h_") for case in regime.cases)
 
 
 def _short(expression: Any) -> Any:
@@ -200,9 +201,11 @@ def _short(expression: Any) -> Any:
 
 
 def _text(expression: Any) -> str:
-    return str(_short(expression))
+    with MPMATH_LOCK:
+        return str(_short(expression))
 
 
 def _latex(expression: Any) -> str:
     names = {s: r"\lambda" for s in expression.free_symbols if s.name == "lam"}
-    return sp.latex(_short(expression), symbol_names=names)
+    with MPMATH_LOCK:
+        return sp.latex(_short(expression), symbol_names=names)

@@ -1,7 +1,7 @@
 """A penalty J, with the prox that is derived from its formula."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import sympy as sp
 from theory.base import inputs
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, clip, log, precision
 from theory.base.errors import InputError, NoProxError
+from theory.base.threads import MPMATH_LOCK, cached_property
 from theory.models import entrywise
 from theory.models.denoiser import BLOCK, Denoiser, Jump, as_arguments, as_numbers, in_blocks
 from theory.models.graph import Graph
 from theory.models.shape import Arc, Shape
-from theory.symbolic.deadline import analysing
+from theory.symbolic.effort import analysing
 from theory.symbolic.language import LAM
 from theory.symbolic.layout import GENERIC_LAM, layout_at
 from theory.symbolic.parse import parse
@@ -42,7 +43,8 @@ class Penalty(Denoiser):
 
     @cached_property
     def formula(self) -> str:
-        return str(self.expression)
+        with MPMATH_LOCK:
+            return str(self.expression)
 
     def __repr__(self) -> str:
         return f"Penalty({self.formula!r})" + (f".at({self.fixed_lam})" if self.fixed_lam else "")
@@ -63,7 +65,8 @@ class Penalty(Denoiser):
         """Domain, convexity, breakpoints and the prox in closed form, to print or plot."""
         from theory.models.derivation import derive
 
-        return derive(self)
+        with analysing():
+            return derive(self)
 
     @cached_property
     def depends_on_lam(self) -> bool:

@@ -10,7 +10,7 @@ from theory.base import inputs
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
 from theory.models.mixture import Components, Posterior, nearby, posterior
-from theory.models.slabs import Continuous, Samples
+from theory.models.slabs import Continuous, Samples, as_distribution
 
 _MOST_ATOMS = 64  # a larger set of samples is worked with as a slab
 _WORK_AT_ONCE = 2**16
@@ -60,10 +60,10 @@ class Prior:
         """A fraction `density` comes from a SciPy distribution or an array of samples."""
         inputs.proportion("density", density)
         share = exact(density)
-        if hasattr(nonzero, "pdf") and hasattr(nonzero, "rvs"):
-            return cls([1 - share], [0], [0], Continuous(nonzero))
-        if hasattr(nonzero, "pmf") and hasattr(nonzero, "rvs"):
-            values, chances = _atoms_of(nonzero)
+        if (distribution := as_distribution(nonzero)) is not None:
+            if hasattr(distribution, "pdf"):
+                return cls([1 - share], [0], [0], Continuous(distribution))
+            values, chances = _atoms_of(distribution)
         else:
             samples = inputs.finite_array("the array of samples", nonzero).ravel()
             values, counts = np.unique(samples, return_counts=True)
@@ -172,6 +172,8 @@ class Prior:
 
 def _atoms_of(discrete: Any) -> tuple[Array, Any]:
     lo, hi = discrete.ppf(1e-15), discrete.isf(1e-15)
+    if np.isnan(lo):
+        raise InputError("the parameters of the discrete distribution are not valid")
     if not hi - lo <= 1000:
         raise InputError("a discrete distribution may take at most 1000 values; pass samples of it")
     values = np.arange(lo, hi + 1)

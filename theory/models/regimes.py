@@ -1,7 +1,7 @@
 """The prox as formulas in h and lam, for each range of lam in which its form stays the same."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import mpmath
@@ -12,7 +12,7 @@ from theory.base.errors import InputError, NoProxError
 from theory.models.graph import Graph
 from theory.models.penalty import Penalty
 from theory.symbolic import closed_form
-from theory.symbolic.deadline import analysing
+from theory.symbolic.effort import analysing, factored
 from theory.symbolic.language import LAM, H, X
 from theory.symbolic.layout import Knot
 
@@ -91,7 +91,7 @@ def _cases(graphs: list[Graph]) -> list[Case]:
             hi = sp.oo
         elif jumps:
             truth = [(0.0, g.lam, g.segments[i].h_hi) for g in graphs]
-            tie = _matching(lambda i=i: closed_form.switches(*parts[i : i + 2]), truth)  # type: ignore[misc]
+            tie = _matching(closed_form.switches(*parts[i : i + 2]), truth)
             hi = (
                 sp.Symbol(f"h_{sum(case.jumps_after for case in cases) + 1}")
                 if tie is None
@@ -104,14 +104,13 @@ def _cases(graphs: list[Graph]) -> list[Case]:
                 else part.hi.x + LAM * part.hi.slope
             )
         truth = [(h, g.lam, g.segments[i].at(h)) for g in graphs for h in _inside(g.segments[i])]
-        prox = _matching(lambda part=part: closed_form.minimisers(part), truth)  # type: ignore[misc]
+        prox = _matching(closed_form.minimisers(part), truth)
         equation, slope = ETA, sp.S.Zero
         if not isinstance(part, Knot):
             equation = (X + LAM * part.slope.expression).subs(X, ETA)
             slope = 1 / (1 + LAM * part.curvature.expression.subs(X, ETA))
-        cases.append(
-            Case(lo, hi, prox, equation, sp.factor(slope) if segment.straight else slope, jumps)
-        )
+            slope = factored(slope) if segment.straight else slope
+        cases.append(Case(lo, hi, prox, equation, slope, jumps))
         lo = hi
     return cases
 
@@ -123,10 +122,8 @@ def _inside(segment: Any) -> list[float]:
     return [lo + share * (hi - lo) for share in (0.03, 0.41, 0.93)]
 
 
-def _matching(
-    candidates: Callable[[], Iterable[sp.Expr]], truth: list[tuple[float, float, float]]
-) -> Any:
-    """The first candidate that reproduces every (h, lam, value), if one is found in time."""
+def _matching(candidates: Iterable[sp.Expr], truth: list[tuple[float, float, float]]) -> Any:
+    """The first candidate that reproduces every (h, lam, value), if there is one."""
 
     def agrees(candidate: sp.Expr) -> bool:
         f = sp.lambdify((H, LAM), candidate, "mpmath")
@@ -137,7 +134,7 @@ def _matching(
             return all(error < 1e-9 for error in errors)
 
     try:
-        with analysing(seconds=2):
-            return next((c for c in candidates() if not c.has(sp.zoo, sp.nan) and agrees(c)), None)
+        with analysing():
+            return next((c for c in candidates if not c.has(sp.zoo, sp.nan) and agrees(c)), None)
     except InputError:
         return None

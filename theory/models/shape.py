@@ -1,12 +1,12 @@
 """A penalty in numbers: its knots and arcs, with any `lam` in its formula given a value."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import Arithmetic, Array, Number, precision
+from theory.base.arithmetic import Arithmetic, Array, Number
+from theory.base.threads import cached_property
 from theory.symbolic.grid import extrema, graded_grid
 from theory.symbolic.layout import End, Knot, Layout, Piece
 
@@ -61,8 +61,7 @@ class Arc:
         x, _, curvature, bends = self.table
         dips = [b for b in bends if curvature[x.searchsorted(b)] < min(at_ends, 0)]
         # Confirmed in mpmath, so that rounding cannot make a convex penalty look nonconvex.
-        with precision(30) as precise:
-            inside = [float(self.curvature(precise.number(dip))) for dip in dips]
+        inside = [self.piece.curvature.accurately(dip, float(self._lam), digits=45) for dip in dips]
         return min([at_ends, *(value for value in inside if value < -1e-40)])
 
 

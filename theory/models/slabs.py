@@ -5,6 +5,7 @@ Both present themselves as narrow components, fine enough for the noise at hand.
 
 import hashlib
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,52 @@ class Samples:
         return _lattice(self.values, tau)
 
 
+class _Renamed:
+    """A distribution such as `scipy.stats.Normal()`, under the names that the frozen ones use."""
+
+    def __init__(self, variable: Any) -> None:
+        self.variable, self.support, self.mean = variable, variable.support, variable.mean
+        self.var, self.ppf, self.isf = variable.variance, variable.icdf, variable.iccdf
+        # Each has both a pdf and a pmf, and SciPy does not export the classes that tell which.
+        if any(base.__name__ == "DiscreteDistribution" for base in type(variable).__mro__):
+            self.pmf = variable.pmf
+            self.isf = lambda q: variable.icdf(1 - q)  # its own fails on a small q
+        else:
+            self.pdf = variable.pdf
+
+    def rvs(self, size: int, random_state: np.random.Generator) -> Array:
+        return self.variable.sample(size, rng=random_state)
+
+
+def as_distribution(candidate: Any) -> Any:
+    """A SciPy distribution of one number, of either generation; None if it is no distribution."""
+    if not hasattr(candidate, "rvs") and not hasattr(candidate, "icdf"):
+        return None
+    try:
+        distribution = candidate if hasattr(candidate, "rvs") else _Renamed(candidate)
+        float(distribution.ppf(0.5))
+    except (TypeError, AttributeError):
+        raise InputError(
+            "a SciPy distribution must be of one number, with one value for each parameter, "
+            "such as stats.gamma(2) or stats.Normal(mu=0, sigma=2)"
+        ) from None
+    return distribution
+
+
+def _landmarks(distribution: Any) -> list[float]:
+    """Quantiles far into both tails, and every point at which the density is known to jump."""
+    if parts := getattr(getattr(distribution, "variable", None), "components", None):
+        return [x for part in parts for x in _landmarks(_Renamed(part))]
+    lo, hi = distribution.support()
+    points = [*distribution.ppf(_TAILS), *distribution.isf(_TAILS), lo, hi]
+    # An rv_histogram has no public name for its bins. Its support shows any loc and scale.
+    if (bins := getattr(getattr(distribution, "dist", distribution), "_hbins", None)) is not None:
+        points += list(np.interp(bins, bins[[0, -1]], [lo, hi]))
+    return points
+
+
 class Continuous:
-    """A frozen continuous SciPy distribution."""
+    """A continuous SciPy distribution."""
 
     def __init__(self, distribution: Any) -> None:
         self.distribution = distribution
@@ -81,7 +126,7 @@ class Continuous:
             raise InputError(f"{self} has no finite variance, or its parameters are not valid")
         self.support = tuple(map(float, distribution.support()))
         with np.errstate(all="ignore"):
-            edges = np.unique([*distribution.ppf(_TAILS), *distribution.isf(_TAILS), *self.support])
+            edges = np.unique(_landmarks(distribution))
         edges = edges[np.isfinite(edges)]
         found = integrate(lambda x, _: [self.pdf(x), x * x * self.pdf(x)], edges[None])
         if not np.allclose(found.totals, [1, self.power], rtol=1e-6, atol=0):
@@ -90,15 +135,23 @@ class Continuous:
 
     def __repr__(self) -> str:
         frozen = self.distribution
+        if isinstance(frozen, _Renamed):  # whose own repr changes with the version of NumPy
+            name = type(frozen.variable).__name__
+            return f"{name}(power={self.power:.8g}, {self._fingerprint})"
         family = getattr(frozen, "dist", frozen)
         arguments = [*map(str, getattr(frozen, "args", ()))]
         arguments += [f"{key}={value}" for key, value in getattr(frozen, "kwds", {}).items()]
         from scipy import stats
 
         if type(getattr(stats, family.name, None)) is not type(family):  # the name says nothing
-            quantiles = " ".join(f"{q:.8g}" for q in frozen.ppf(np.linspace(0.001, 0.999, 200)))
-            arguments.append(f"#{hashlib.sha256(quantiles.encode()).hexdigest()[:12]}")
+            arguments.append(self._fingerprint)
         return f"{family.name}({', '.join(arguments)})"
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        quantiles = self.distribution.ppf(np.linspace(0.001, 0.999, 200))
+        text = " ".join(f"{q:.8g}" for q in quantiles)
+        return f"#{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
     def pdf(self, x: Array) -> Array:
         with np.errstate(all="ignore"):

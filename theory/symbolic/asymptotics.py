@@ -7,15 +7,14 @@ Such expansions are transseries: each function of the language maps one to anoth
 from collections.abc import Iterable, Iterator
 from functools import cache, cmp_to_key, reduce
 from itertools import groupby
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import sympy as sp
 
 from theory.base.errors import InputError
+from theory.symbolic.effort import power, size
 from theory.symbolic.language import H, X
-
-if TYPE_CHECKING:
-    from theory.symbolic.oracle import Oracle
+from theory.symbolic.oracle import Oracle
 
 # A scale is exp(sum of c s) over its pairs (s, c). Each s is a scale that grows, or a whole number
 # k, which stands for the logarithm taken k times. So t^c is {(1, c)}, and exp(-t) is {(0, -1)}.
@@ -24,7 +23,7 @@ Term: TypeAlias = tuple[Scale, sp.Expr]
 Series: TypeAlias = list[Term]  # largest first. A coefficient of NaN marks the order of the rest
 
 _ONE: Scale = frozenset()
-_LENGTHS = 2, 4, 8, 16
+_LENGTHS = 2, 4, 8, 16, 48
 _REWRITTEN = {
     sp.sinh: (sp.exp(X) - sp.exp(-X)) / 2,
     sp.cosh: (sp.exp(X) + sp.exp(-X)) / 2,
@@ -42,11 +41,11 @@ class _TooShort(Exception):
     """Every term that was kept has cancelled."""
 
 
-def limit(g: sp.Expr, point: sp.Expr, side: int, oracle: "Oracle") -> sp.Expr:
+def limit(g: sp.Expr, point: sp.Expr, side: int, oracle: Oracle) -> sp.Expr:
     """The limit of g at `point`, from the right if `side` is 1 and from the left if -1."""
+    value = oracle.substituted(g, point) if point.is_finite else sp.nan
     # At an irrational point SymPy may not see that a denominator is zero.
-    plain = point.is_Rational or point.free_symbols
-    if plain and oracle.is_real(value := oracle.substituted(g, point)):
+    if (point.is_Rational or point.free_symbols) and oracle.is_real(value):
         return value
     t, step = _scale(0), sp.Integer(side)
     x = [(_ONE, point), (_raised(t, -1), step)] if point.is_finite else [(t, -step)]
@@ -71,8 +70,8 @@ def _key(scale: Scale) -> "Scale | int":
     return next((k - 1 for k, _ in scale if isinstance(k, int) and scale == _scale(k - 1)), scale)
 
 
-def _raised(scale: Scale, power: sp.Expr) -> Scale:
-    return frozenset((key, c * power) for key, c in scale)
+def _raised(scale: Scale, p: sp.Expr) -> Scale:
+    return frozenset((key, c * p) for key, c in scale)
 
 
 def _times(a: Scale, b: Scale) -> Scale:
@@ -90,7 +89,7 @@ def _taylor(f: sp.FunctionClass, k: int) -> sp.Expr:
 class _Expansion:
     """Arithmetic on series that are cut after `length` terms."""
 
-    def __init__(self, oracle: "Oracle", length: int) -> None:
+    def __init__(self, oracle: Oracle, length: int) -> None:
         self.oracle, self.length = oracle, length
         self.order = cache(self._order)
 
@@ -102,10 +101,11 @@ class _Expansion:
         return next(filter(None, (self.oracle.compare(c) for _, c in ratio)), 0)
 
     def _collected(self, terms: Iterable[tuple["Scale | int", sp.Expr]]) -> Iterator[Term]:
-        size = cmp_to_key(self.order)
-        ordered = sorted(terms, key=lambda term: size(term[0]), reverse=True)
-        for _, group in groupby(ordered, lambda term: size(term[0])):
+        rank = cmp_to_key(self.order)
+        ordered = sorted(terms, key=lambda term: rank(term[0]), reverse=True)
+        for _, group in groupby(ordered, lambda term: rank(term[0])):
             keys, coefficients = zip(*group, strict=True)
+            self.oracle.spend(2 * len(keys) + sum(map(size, coefficients)) // 8)
             if (total := self.oracle.total(coefficients)) != 0:
                 yield _scale(keys[0]), total
 
@@ -174,11 +174,13 @@ class _Expansion:
         return self.bounded(node.func, u)
 
     def power(self, u: Series, p: sp.Expr) -> Series:
+        if p.is_Integer and 0 < p < self.length:
+            return reduce(self.product, [u] * p)
         if p.is_positive and len(u := self.stripped(u)) <= 1:
-            return [(_raised(scale, p), c**p) for scale, c in u]
+            return [(_raised(scale, p), power(c, p)) for scale, c in u]
         scale, c, small = self.factored(u)
         binomials = [sp.ff(p, k) / sp.factorial(k) for k in range(self.length)]
-        return self.product([(_raised(scale, p), c**p)], self.power_series(binomials, small))
+        return self.product([(_raised(scale, p), power(c, p))], self.power_series(binomials, small))
 
     def exp(self, u: Series) -> Series:
         large, c, small = self.parts(u)

@@ -1,8 +1,8 @@
 """Expressions in x and lam as functions of floats, arrays and mpmath numbers."""
 
 import math
+import threading
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import mpmath
@@ -12,31 +12,63 @@ import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
 from theory.base.arithmetic import Arithmetic, Array, Number
-from theory.symbolic.language import GROWING, LAM, X
+from theory.base.threads import MPMATH_LOCK
+from theory.symbolic.effort import beyond, factored
+from theory.symbolic.language import GROWING, LAM, SMOOTH, X
+
+# With a precision of its own, so that float64 need not wait while another thread works to `digits`.
+_MP, _MP_LOCK = mpmath.MPContext(), threading.Lock()
 
 
 def _tamed(f: Any) -> Any:
     """mpmath spends memory on an astronomical argument, and time on one that is a whole number."""
 
     def function(u: Any) -> Any:
-        if not u or not 30 < (bits := mpmath.mag(u)) < math.inf:
+        if not u or not 30 < (bits := _MP.mag(u)) < math.inf:
             return f(u)
-        nudge = mpmath.ldexp(1, -mpmath.mp.prec - 10)
-        return f(u * mpmath.inf if bits > 5000 else mpmath.fadd(u, nudge, exact=True))
+        nudge = _MP.ldexp(1, -_MP.prec - 10)
+        return f(u * _MP.inf if bits > 5000 else _MP.fadd(u, nudge, exact=True))
 
     return function
 
 
-_TAMED = {f: _tamed(getattr(mpmath, f)) for f in ("exp", "sinh", "cosh", "tanh", "erfc")}
+def _erfc(u: Any) -> Any:
+    """mpmath's own overflows beyond 1e154."""
+    if 1e150 < abs(u) < math.inf:
+        return _MP.gammainc(0.5, u * u) / _MP.sqrt(_MP.pi) if u > 0 else _MP.mpf(2)
+    return _MP.erfc(u)
+
+
+_TAMED = {f: _tamed(getattr(_MP, f)) for f in ("exp", "sinh", "cosh", "tanh")}
+_TAMED["erfc"] = _tamed(_erfc)
+_NAMES = "mpf", "pi", "e", "sqrt", *(f.__name__ for f in SMOOTH)
 _MODULES = {
+    "math": [{"erfc": math.erfc}, "math"],
     "array": [{"erf": scipy.special.erf, "erfc": scipy.special.erfc}, "numpy"],
-    "mpmath": [_TAMED, "mpmath"],
+    "mpmath": [{name: getattr(_MP, name) for name in _NAMES} | _TAMED, "mpmath"],
 }
+_ERFC = sp.Function("erfc")  # SymPy turns its own erfc(-u) back into 2 - erfc(u)
 _FLOAT_FAILURES = (ArithmeticError, ValueError, TypeError)
 
 
 def _lambdified(expression: Any, kind: str, arguments: Any = (X, LAM)) -> Any:
-    return sp.lambdify(arguments, expression, _MODULES.get(kind, kind), cse=True, docstring_limit=0)
+    return sp.lambdify(arguments, expression, _MODULES[kind], cse=True, docstring_limit=0)
+
+
+def _with_tails(expression: sp.Expr) -> sp.Expr:
+    """With 1 + erf(u) and its like as the tails that they are. No number of digits would do."""
+    tails = {}
+    for node in expression.atoms(sp.Add):
+        constant, rest = node.as_coeff_Add()
+        weight, f = rest.as_coeff_Mul()
+        if isinstance(f, sp.erfc) and constant == -2 * weight:
+            tails[node] = -weight * _ERFC(-f.args[0])
+        elif f.is_Pow and isinstance(f.base, sp.tanh) and f.exp == 2 and constant == -weight:
+            tails[node] = constant / sp.cosh(f.base.args[0]) ** 2
+        elif isinstance(f, sp.erf | sp.tanh) and abs(constant) == abs(weight):
+            u = -weight / constant * f.args[0]
+            tails[node] = constant * (_ERFC(u) if f.func is sp.erf else 2 / (1 + sp.exp(2 * u)))
+    return expression.xreplace(tails)
 
 
 def _for_floats(expression: sp.Expr) -> sp.Expr:
@@ -61,27 +93,15 @@ class Function:
     def __init__(self, expression: sp.Expr) -> None:
         self.expression = expression
         self.unsafe = np.empty(0)  # starts and ends of the stretches of x that need mpmath
-
-    @cached_property
-    def _float_form(self) -> sp.Expr:
-        return _for_floats(self.expression)
-
-    @cached_property
-    def _scalar(self) -> Any:
-        return _lambdified(self._float_form, "math")
-
-    @cached_property
-    def _array(self) -> Any:
-        return _lambdified(self._float_form, "array")
-
-    @cached_property
-    def _precise(self) -> Any:
-        return _lambdified(self.expression, "mpmath")
-
-    @cached_property
-    def _rescaled(self) -> Any:
-        mantissa, exponent = _scaled(self.expression)
-        return _lambdified(mantissa * sp.exp(exponent), "array")
+        # Compiled now, so that work in float64 need not wait for SymPy.
+        expression = _with_tails(expression)
+        float_form = _for_floats(expression)
+        self._scalar, self._array = (_lambdified(float_form, kind) for kind in ("math", "array"))
+        self._precise = _lambdified(expression, "mpmath")
+        self._rescaled = None
+        if expression.has(*GROWING):
+            mantissa, exponent = _scaled(expression)
+            self._rescaled = _lambdified(mantissa * sp.exp(exponent), "array")
 
     def __call__(self, x: Any, lam: Number) -> Any:
         if isinstance(x, np.ndarray):
@@ -97,16 +117,23 @@ class Function:
             pass
         return float(self._on_array(np.array([x], dtype=float), lam)[0])
 
-    def precisely(self, x: Number, lam: Number, spare_digits: int = 0) -> Number:
-        """In mpmath, with digits to spare for cancellation at very small and very large x."""
-        x, lam = mpmath.mpf(x), mpmath.mpf(lam)
-        decades = abs(mpmath.mag(x)) * 0.31 if x and mpmath.isfinite(x) else 0
-        with mpmath.extradps(30 + spare_digits + min(int(3 * decades), 1000)):
+    def precisely(self, x: Number, lam: Number) -> Number:
+        """To the working precision of mpmath."""
+        return mpmath.mpf(self._with_digits(x, lam, mpmath.mp.dps))
+
+    def accurately(self, x: float, lam: float, digits: int = 15) -> float:
+        """As a float, by way of mpmath."""
+        return float(self._with_digits(x, lam, digits))
+
+    def _with_digits(self, x: Number, lam: Number, digits: int) -> Number:
+        """With more to spare for cancellation at very small and very large x."""
+        decades = abs(_MP.mag(x)) * 0.31 if x and _MP.isfinite(x) else 0
+        with _MP_LOCK, _MP.workdps(digits + 30 + min(int(4 * decades), 1300)):
             try:
-                value = mpmath.mpmathify(self._precise(x, lam))
+                value = _MP.convert(self._precise(_MP.mpf(x), _MP.mpf(lam)))
             except (ZeroDivisionError, OverflowError):
-                return mpmath.nan
-        return +value if isinstance(value, mpmath.mpf) else mpmath.nan
+                return math.nan
+        return value if isinstance(value, _MP.mpf) else math.nan
 
     def _on_array(self, x: Array, lam: float) -> Array:
         with np.errstate(all="ignore"):
@@ -115,11 +142,11 @@ class Function:
                 values = np.full(x.shape, values, dtype=float)
             if math.isfinite(values.sum()) and not self.unsafe.size:
                 return values
-            if self.expression.has(*GROWING):
+            if self._rescaled:
                 lost = ~np.isfinite(values)
                 values[lost] = self._rescaled(x[lost], lam)
             lost = (np.isnan(values) | (self.unsafe.searchsorted(x) % 2 == 1)) & np.isfinite(x)
-            values[lost] = [float(self.precisely(point, lam)) for point in x[lost]]
+            values[lost] = [self.accurately(point, lam) for point in x[lost]]
         return values
 
 
@@ -128,7 +155,7 @@ def most_accurate(expression: sp.Expr, probes: Array, lam: float) -> Function:
     function = Function(expression)
     if not expression.has(X):
         return function
-    truth = np.array([float(function.precisely(x, lam, spare_digits=30)) for x in probes])
+    truth = np.array([function.accurately(x, lam, digits=45) for x in probes])
 
     def wrong(f: Function, tolerance: float, floor: float) -> Array:
         with np.errstate(all="ignore"):
@@ -137,8 +164,13 @@ def most_accurate(expression: sp.Expr, probes: Array, lam: float) -> Function:
     if wrong(function, 1e-14, 1e-200).any() and sp.count_ops(expression) < 60:
         forms = [function, Function(_factored(expression))]
         function = min(forms, key=lambda f: int(wrong(f, 1e-14, 1e-200).sum()))
+    unsafe = wrong(function, 1e-12, 1e-12)
+    for x in probes[(unsafe | ~np.isfinite(truth)) & (np.abs(probes) < 1e3)]:
+        usual, better = (function.accurately(x, lam, digits) for digits in (15, 200))
+        if not math.isclose(usual, better, abs_tol=1e-12):
+            raise beyond(f"its terms cancel at x = {x:.3g}; write it so that they do not")
     # A stretch that is grossly wrong reaches to the nearest probes that are right.
-    changes = np.flatnonzero(np.diff(wrong(function, 1e-12, 1e-12), prepend=False, append=False))
+    changes = np.flatnonzero(np.diff(unsafe, prepend=False, append=False))
     bounds = np.concatenate([[-np.inf], probes, [np.inf]])
     function.unsafe = bounds[changes + np.arange(len(changes)) % 2]
     return function
@@ -156,7 +188,7 @@ def _factored(expression: sp.Expr) -> sp.Expr:
         if (multiple / 2).is_Integer and (half := sp.exp(multiple / 2 * unit)) in held:
             held[node] = held[half] ** 2
     released = {dummy: node for node, dummy in held.items() if dummy.is_Dummy}
-    return sp.factor(expression.xreplace(held)).xreplace(released)
+    return factored(expression.xreplace(held)).xreplace(released)
 
 
 def _scaled(node: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -189,23 +221,22 @@ class Constants:
         self.expressions = list(expressions)
         self._varying = [e for e in dict.fromkeys(self.expressions) if e.has(LAM)]
         self._floats = {e: float(e.evalf(30)) for e in self.expressions if not e.has(LAM)}
-
-    @cached_property
-    def _in_floats(self) -> Any:
-        return _lambdified(self._varying, "math", [LAM])
+        self._in_floats = _lambdified(self._varying, "math", [LAM])
 
     def at(self, lam: Number, arithmetic: Arithmetic) -> dict[sp.Expr, Number]:
         if arithmetic.digits is None:
             try:
-                varying = map(float, self._in_floats(lam)) if self._varying else ()
+                varying = map(float, self._in_floats(lam))
                 return self._floats | dict(zip(self._varying, varying, strict=True))
             except _FLOAT_FAILURES:
                 pass
         digits = arithmetic.digits or 30
-        values = {e: e.evalf(digits, subs={LAM: sp.Float(lam, digits)}) for e in self.expressions}
-        return {
-            e: arithmetic.number(value if value.is_finite else float(value))
-            if value.is_extended_real
-            else math.nan
-            for e, value in values.items()
-        }
+        with MPMATH_LOCK:
+            given = {LAM: sp.Float(lam, digits)}
+            values = {e: e.evalf(digits, subs=given) for e in self.expressions}
+            return {
+                e: arithmetic.number(value if value.is_finite else float(value))
+                if value.is_extended_real
+                else math.nan
+                for e, value in values.items()
+            }

@@ -8,9 +8,9 @@ import numpy as np
 
 from theory.base.arithmetic import Array
 
-_OFFSETS = 2.0 ** np.concatenate(
-    [np.arange(-996, -68, 4), np.arange(-68, 68, 0.25), np.arange(68, 997, 4)]
-)
+# Sparse beyond _FAR, where float64 tends to overflow and each point then costs a call to mpmath.
+_OFFSETS = 2.0 ** np.r_[-996:-68:4, -68:68:0.25, 68:260:4, 260, 500, 996]
+_FAR = 2.0**260
 _MOST_EXTREMA = 64
 
 
@@ -38,6 +38,7 @@ def extrema(f: Callable[[Any], Any], points: Array, values: Array) -> list[float
     return sorted(
         _peak(f, points[moving[i]], points[moving[i + 1] + 1], 1 if upwards[i] else -1)
         for i in largest
+        if abs(points[moving[i] + 1]) < _FAR
     )
 
 

@@ -11,9 +11,9 @@ from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
 from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
-from theory.symbolic.deadline import analysing
+from theory.symbolic.effort import DIGITS, analysing, expands_well, size
 from theory.symbolic.language import X
-from theory.symbolic.oracle import DIGITS, Oracle
+from theory.symbolic.oracle import Oracle
 from theory.symbolic.splitting import Interval, split, value_at
 
 GENERIC_LAM = 0.7390851332  # unlikely to be a value at which two knots meet
@@ -104,11 +104,15 @@ def _known_layouts(formula: sp.Expr) -> list[Layout]:
 def layout_at(formula: sp.Expr, lam: float) -> Layout:
     """Derived once, and again only for a lam at which the knots change order."""
     known = _known_layouts(formula)
-    layout = next((layout for layout in known if layout.holds_at(lam)), None)
-    if layout is None:
-        with analysing():
-            layout = Layout(formula, lam)
-        known.append(layout)
+
+    def found() -> Layout | None:
+        return next((layout for layout in known if layout.holds_at(lam)), None)
+
+    if layout := found():
+        return layout
+    with analysing():
+        if not (layout := found()):  # another thread may have derived it while this one waited
+            known.append(layout := Layout(formula, lam))
     return layout
 
 
@@ -119,7 +123,7 @@ def _merged(intervals: list[Interval], formula: sp.Expr, oracle: Oracle) -> list
         if (
             smooth.is_polynomial(X)
             and smooth == merged[-1].smooth
-            and oracle.compare(value_at(formula, lo, oracle), smooth.xreplace({X: lo})) >= 0
+            and oracle.compare(value_at(formula, lo, oracle), oracle.substituted(smooth, lo)) >= 0
         ):
             lo = merged.pop().lo
         merged.append(Interval(lo, hi, smooth))
@@ -128,23 +132,27 @@ def _merged(intervals: list[Interval], formula: sp.Expr, oracle: Oracle) -> list
 
 def _piece(interval: Interval, oracle: Oracle) -> Piece:
     lo, hi, smooth = interval
-    derivatives = [smooth, _derivative(smooth), _derivative(_derivative(smooth))]
-    if smooth.is_polynomial(X) and not (curvature := sp.expand(derivatives[2])).has(X):
+    derivatives = [smooth, slope := _derivative(smooth, oracle), _derivative(slope, oracle)]
+    polynomial = smooth.is_polynomial(X) and expands_well(derivatives[2])
+    if polynomial and not (curvature := sp.expand(derivatives[2])).has(X):
         intercept = derivatives[1].xreplace({X: sp.S.Zero})
         derivatives[1:] = intercept + curvature * X, curvature
         functions, anchors = [Function(f) for f in derivatives], []
     else:
         probes = _probes(oracle.grid(smooth, lo, hi))
+        oracle.spend(10 * sum(map(size, derivatives)))
         functions = [most_accurate(f, probes, float(oracle.lam)) for f in derivatives]
         intercept, anchors = None, oracle.anchors(smooth)
     first, last = (_end(derivatives, x, side, oracle) for x, side in ((lo, 1), (hi, -1)))
     value, slope, second = functions
-    steady = oracle.has_no_zero(second.expression.diff(X))
+    # Only a short J'' can be seen to be monotone, and a long one is slow to differentiate.
+    steady = size(second.expression) < 300 and oracle.has_no_zero(second.expression.diff(X))
     return Piece(first, last, value, slope, second, anchors, steady, intercept)
 
 
-def _derivative(f: sp.Expr) -> sp.Expr:
+def _derivative(f: sp.Expr, oracle: Oracle) -> sp.Expr:
     """With u**p/u combined, which SymPy leaves as 0/0 at u = 0."""
+    oracle.spend(size(f) * len(f.atoms(sp.Function, sp.Pow, sp.Add)))
     return sp.powsimp(f.diff(X), combine="exp")
 
 

@@ -1,7 +1,7 @@
 """Signs and zeros of smooth expressions."""
 
 from collections.abc import Sequence
-from functools import cmp_to_key
+from functools import cache, cmp_to_key
 from typing import Any
 
 import mpmath
@@ -11,10 +11,19 @@ import sympy as sp
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.symbolic.compiled import Function
+from theory.symbolic.effort import (
+    DIGITS,
+    MAX_WORK,
+    beyond,
+    built,
+    expands_well,
+    factors_well,
+    power,
+    size,
+)
 from theory.symbolic.grid import extrema, graded_grid
 from theory.symbolic.language import LAM, X
 
-DIGITS = 120  # of a knot that has no closed form
 _NEGLIGIBLE = sp.Float("1e-100")
 _MOST_ZEROS = 64
 _UNDEFINED = (sp.nan, sp.zoo, sp.AccumBounds)
@@ -26,16 +35,37 @@ class Oracle:
     def __init__(self, lam: sp.Rational) -> None:
         self.lam = lam
         self.guards: dict[sp.Expr, int] = {}
+        self._work = 0
+        # Every piece asks again about the same parts of the formula.
+        self.substituted, self.number = cache(self._substituted), cache(self._number)
+        self._solved = cache(self._solve)
 
-    def number(self, expression: sp.Expr, lam: sp.Expr | None = None) -> sp.Expr:
-        return expression.xreplace({LAM: lam or self.lam}).evalf(DIGITS)
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise beyond("its pieces and their derivatives are too many or too long")
+
+    def _substituted(self, g: sp.Expr, value: sp.Expr, symbol: sp.Symbol = X) -> sp.Expr:
+        if not g.has(symbol):
+            return g
+        if g == symbol:
+            return value
+        self.spend(10)
+        return built(g.func, [self.substituted(part, value, symbol) for part in g.args])
+
+    def _number(self, expression: sp.Expr, lam: sp.Expr | None = None) -> sp.Expr:
+        self.spend(size(expression))
+        return self.substituted(expression, lam or self.lam, LAM).evalf(DIGITS)
 
     def compare(self, a: sp.Expr, b: sp.Expr = sp.S.Zero) -> int:
         """The sign of a - b, for real a and b without x."""
         if a == b:
             return 0
+        if a.is_Rational and b.is_Rational:
+            return 1 if a > b else -1
         if a.is_infinite or b.is_infinite:
             return 1 if a is sp.oo or b is -sp.oo else -1
+        self.spend(4)
         sign, difference = self._sign(a, b, self.lam), a - b
         varies = difference.has(LAM) and not (difference.is_positive or difference.is_negative)
         if varies and (sign or not self.vanishes(difference)):
@@ -50,20 +80,17 @@ class Oracle:
         """The sum, which is zero if no more than the rounding of a knot is left of it."""
         total = sp.Add(*terms)
         if len(terms) > 1 and total.has(sp.Float):
-            size = sum(abs(self.number(term)) for term in terms)
-            return sp.S.Zero if abs(self.number(total)) <= _NEGLIGIBLE * size else total
+            scale = sum(abs(self.number(term)) for term in terms)
+            return sp.S.Zero if abs(self.number(total)) <= _NEGLIGIBLE * scale else total
         return total
-
-    def substituted(self, g: sp.Expr, x: sp.Expr) -> sp.Expr:
-        return g.xreplace({X: x})
 
     def _sign(self, a: sp.Expr, b: sp.Expr, lam: sp.Expr) -> int:
         terms = [self.number(term, lam) for term in (*sp.Add.make_args(a), *sp.Add.make_args(-b))]
         # evalf marks a sum that it cannot tell from zero by a precision of one bit.
         terms = [term for term in terms if getattr(term, "_prec", 2) > 1]
-        size = sum(map(abs, terms)) + int(a.has(sp.Float) or b.has(sp.Float))
+        scale = sum(map(abs, terms)) + int(a.has(sp.Float) or b.has(sp.Float))
         total = sum(terms)
-        return 0 if abs(total) <= _NEGLIGIBLE * size else 1 if total > 0 else -1
+        return 0 if abs(total) <= _NEGLIGIBLE * scale else 1 if total > 0 else -1
 
     def zeros(self, g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
         """The sorted zeros of g strictly between lo and hi, where g is smooth."""
@@ -72,7 +99,10 @@ class Oracle:
             if g.has(LAM):
                 raise InputError(f"cannot solve {g} = 0 for x, where the formula changes")
             found = self._scanned(g, lo, hi)
-        inside = [x for x in found if self.compare(lo, x) < 0 < self.compare(hi, x)]
+        return self._between(found, lo, hi)
+
+    def _between(self, points: list[sp.Expr], lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
+        inside = [x for x in points if self.compare(lo, x) < 0 < self.compare(hi, x)]
         inside.sort(key=cmp_to_key(self.compare))
         return [x for i, x in enumerate(inside) if i == 0 or self.compare(inside[i - 1], x)]
 
@@ -80,8 +110,9 @@ class Oracle:
         """True only if that is plain from the form of g."""
         return not g.is_Add and self._solved(g) == []
 
-    def _solved(self, g: sp.Expr) -> list[sp.Expr] | None:
+    def _solve(self, g: sp.Expr) -> list[sp.Expr] | None:
         """Every real zero, or None if that takes a search."""
+        self.spend(size(g))
         if not g.has(X) or g.is_positive or g.is_negative or isinstance(g, sp.exp):
             return []
         if g.is_Pow:
@@ -89,24 +120,33 @@ class Oracle:
         if g.is_Mul:
             each = [self._solved(factor) for factor in g.args]
             return None if None in each else [x for zeros in each for x in zeros or ()]
-        if (numerator := g.as_numer_denom()[0]).is_polynomial(X):
-            return self._roots(sp.Poly(numerator, X))
+        numerator = g.as_numer_denom()[0]
+        polynomial = numerator.is_polynomial(X) and expands_well(numerator)
+        if polynomial and (roots := self._roots(sp.Poly(numerator, X))) is not None:
+            return roots
         constant, rest = g.as_independent(X, as_Add=True)
         scale, inner = rest.as_independent(X, as_Add=False)
         target = -constant / scale
         if isinstance(inner, sp.log):
-            return self._solved(inner.args[0] - sp.exp(target))
+            return self._solved(inner.args[0] - built(sp.exp, [target]))
         if isinstance(inner, sp.exp):
             return self._solved(inner.exp - sp.log(target)) if self.compare(target) > 0 else []
+        if inner.is_Pow and inner.base == X and inner.exp.is_Integer and inner.exp > 0:
+            sign = self.compare(target)
+            root = power(sign * target, 1 / inner.exp)
+            return [sign * root] if inner.exp.is_odd else [-root, root] if sign >= 0 else []
         if inner.is_Pow and inner.exp.is_number and not inner.exp.is_Integer:
             reachable = self.compare(target) >= 0
-            return self._solved(inner.base - target ** (1 / inner.exp)) if reachable else []
+            return self._solved(inner.base - power(target, 1 / inner.exp)) if reachable else []
         return None
 
     def _roots(self, polynomial: sp.Poly) -> list[sp.Expr] | None:
-        small = polynomial.degree() <= 2 or polynomial.has(sp.Float)
+        self.spend(size(polynomial.as_expr()) * len(polynomial.all_coeffs()))
+        whole = polynomial.degree() <= 2 or polynomial.has(sp.Float)
+        if not whole and not factors_well(polynomial.as_expr()):
+            return None
         roots = []
-        for factor in [polynomial] if small else [f for f, _ in polynomial.factor_list()[1]]:
+        for factor in [polynomial] if whole else [f for f, _ in polynomial.factor_list()[1]]:
             match factor.all_coeffs():
                 case [_]:
                     pass
@@ -121,7 +161,14 @@ class Oracle:
                     rational = [
                         c if c.is_Rational else sp.Rational(c.n(DIGITS)) for c in coefficients
                     ]
-                    roots += [root.n(DIGITS) for root in sp.Poly(rational, X).real_roots()]
+                    sizes = [abs(c) for c in rational if c]
+                    if (spread := max(sizes) / min(sizes)) > 1e60:  # SymPy would crawl
+                        return None
+                    self.spend(200 * len(rational) ** 2)
+                    # By Cauchy's bound, no root but 0 is much smaller than 1/spread.
+                    width = 1 / (spread * 10 ** (DIGITS + 5))
+                    brackets = sp.Poly(rational, X).intervals(eps=width, fast=True)
+                    roots += [lo.n(DIGITS) for (lo, _), _ in brackets]
         return roots
 
     def anchors(self, g: sp.Expr) -> list[sp.Expr]:
@@ -137,6 +184,7 @@ class Oracle:
     def grid(self, g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> Array:
         lo, hi, *anchors = (float(self.number(x)) for x in (lo, hi, *self.anchors(g)))
         points = graded_grid(lo, hi, tuple(anchors))
+        self.spend(len(points) // 10 + 10 * size(g))
         for wave in g.atoms(sp.sin, sp.cos):
             if not (np.abs(np.diff(Function(wave.args[0])(points, float(self.lam)))) < 0.5).all():
                 raise InputError(
@@ -147,8 +195,9 @@ class Oracle:
     def _scanned(self, g: sp.Expr, lo: sp.Expr, hi: sp.Expr) -> list[sp.Expr]:
         """Zeros at the anchors, and wherever g changes sign on the grid."""
         f, points = Function(g), self.grid(g, lo, hi)
-        candidates = (x for x in (sp.S.Zero, *self.anchors(g)))
-        zeros = [x for x in candidates if self.number(g.xreplace({X: x})) == 0]
+        self.spend(100 * size(g))
+        candidates = self._between([sp.S.Zero, *self.anchors(g)], lo, hi)
+        zeros = [x for x in candidates if self.number(self.substituted(g, x)) == 0]
         points = np.union1d(points, extrema(lambda x: f(x, 1.0), points, f(points, 1.0)))
         for known in (lo, hi, *zeros):  # rounding decides the sign right beside a zero
             if known.is_finite:
@@ -162,6 +211,7 @@ class Oracle:
         with mpmath.workdps(DIGITS + 10):
             for a, b in zip(points[changes], points[changes + 1], strict=True):
                 if not any(a < self.number(x) < b for x in zeros):
+                    self.spend(200 * size(g))
                     zeros += _bisected(lambda x: f.precisely(x, 1), a, b)
         return zeros
 

@@ -20,6 +20,7 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from theory.base import inputs
 from theory.base.arithmetic import exact
 from theory.base.errors import InputError
+from theory.symbolic.effort import MAX_SIZE, beyond, built, power, size
 from theory.symbolic.language import CONSTANTS, FUNCTIONS, LAM, NAMED, SMOOTH, SWITCHING, X
 from theory.symbolic.typography import as_python
 
@@ -110,6 +111,8 @@ class _Reader:
                 f"{condition!r} is a condition, not a value; "
                 f"write the constraint as indicator({condition})"
             )
+        if size(result) > MAX_SIZE:
+            raise beyond("it has too many nested parts")
         if result.has(sp.zoo, sp.nan):
             raise InputError(f"{ast.unparse(node)!r} is undefined, as after a division by zero")
         if result.has(sp.I) or result.is_extended_real is False:
@@ -122,6 +125,8 @@ class _Reader:
                 f"{ast.unparse(node)!r} stands where a condition such as (x > 0) is expected; "
                 "a product needs its sign, as in 2*|x|"
             )
+        if len(result.atoms(sp.Piecewise)) > 4:  # SymPy lists every combination of their cases
+            raise beyond("a condition has too many cases inside it")
         return result
 
     def read(self, node: ast.expr, depth: float) -> Any:
@@ -197,7 +202,7 @@ class _Reader:
                 function, fewest, most = FUNCTIONS[key]
                 if not fewest <= len(arguments) <= most:
                     raise InputError(f"{name} cannot take {len(arguments)} arguments")
-                return function(*map(value, arguments))
+                return built(function, [*map(value, arguments)])
         raise InputError(
             f"unknown function {name!r}; a formula may use Piecewise, where, indicator, "
             + ", ".join(sorted(FUNCTIONS))
@@ -211,14 +216,9 @@ def _decimal(literal: str) -> sp.Rational:
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    # SymPy expands a rational power at once, and nothing can interrupt it.
-    coefficient = abs(exponent.as_coeff_Mul()[0])
-    bits = max((max(abs(r.p), r.q).bit_length() for r in base.atoms(sp.Rational)), default=1)
-    if exponent.is_number and (
-        coefficient * bits > 20_000 or coefficient.as_numer_denom()[1] > 1e18
-    ):
-        raise InputError(f"the power {exponent} is too large to work with")
-    return base**exponent
+    if exponent.is_number and exponent.as_coeff_Mul()[0].as_numer_denom()[1] > 1e18:
+        raise InputError(f"the power {exponent} has too many digits to work with")
+    return power(base, exponent)
 
 
 def _in_range(expression: sp.Expr) -> sp.Expr:

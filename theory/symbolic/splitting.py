@@ -6,6 +6,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from theory.base.errors import InputError
+from theory.symbolic.effort import built
 from theory.symbolic.language import GROWING, X
 from theory.symbolic.oracle import Oracle
 
@@ -29,7 +30,7 @@ class _NotReal(Exception):
 
 
 def split(formula: sp.Expr, oracle: Oracle) -> list[Interval]:
-    if (tower := _tower(formula)) > 2:
+    if _tower(formula) > 2:
         raise InputError("the formula stacks exponentials beyond what can be analysed")
     waiting, done = [(-sp.oo, sp.oo)], list[Interval]()
     while waiting:
@@ -37,8 +38,6 @@ def split(formula: sp.Expr, oracle: Oracle) -> list[Interval]:
         try:
             done.append(Interval(lo, hi, _Resolver(oracle, lo, hi).whole(formula)))
         except _Cut as cut:
-            if tower == 2 and max(abs(oracle.number(x)) for x in cut.args) > 1e4:
-                raise InputError("the formula changes where it is too large to analyse") from None
             ends = [lo, *cut.args, hi]
             waiting += reversed(list(zip(ends, ends[1:], strict=False)))
         if len(waiting) + len(done) > MAX_PIECES:
@@ -54,7 +53,7 @@ def _tower(node: sp.Basic) -> int:
 
 def value_at(formula: sp.Expr, point: sp.Expr, oracle: Oracle) -> sp.Expr:
     """The formula's own value at a point: oo if it has none that is real."""
-    value = _Resolver(oracle, point, point).whole(formula).xreplace({X: point})
+    value = oracle.substituted(_Resolver(oracle, point, point).whole(formula), point)
     return value if oracle.is_real(value) else sp.oo
 
 
@@ -80,7 +79,7 @@ class _Resolver:
     def sign(self, g: sp.Expr) -> int:
         if self.lo != self.hi and (zeros := self.oracle.zeros(g, self.lo, self.hi)):
             raise _Cut(*zeros)
-        value = g.xreplace({X: self.inside})
+        value = self.oracle.substituted(g, self.inside)
         if value not in (sp.oo, -sp.oo) and not self.oracle.is_real(value):
             raise _NotReal
         return self.oracle.compare(value)
@@ -95,7 +94,13 @@ class _Resolver:
             return node
         if isinstance(node, sp.Piecewise):
             return next((self.resolve(e) for e, test in node.args if self.holds(test)), sp.oo)
-        arguments = [self.resolve(argument) for argument in node.args]
+        self.oracle.spend(4)
+        resolved: dict[sp.Basic, sp.Basic] = {}
+        for argument in _waves_last(node):
+            if node.is_Add and argument.has(sp.sin, sp.cos) and sp.oo in resolved.values():
+                return sp.oo
+            resolved[argument] = self.resolve(argument)
+        arguments = [resolved[argument] for argument in node.args]
         first = arguments[0]
         match node:
             case sp.Abs():
@@ -119,14 +124,14 @@ class _Resolver:
         elif node.is_Pow and arguments[1].is_negative and self.sign(first) == 0:
             raise _NotReal
         # The arguments may have lost a switch that SymPy now puts back, as in sqrt(x**2).
-        result = node.func(*arguments)
+        result = built(node.func, arguments)
         return self.resolve(result) if result.has(sp.Abs) else result
 
     def holds(self, condition: Any) -> bool:
         try:
             if isinstance(condition, sp.And | sp.Or):
                 return (all if isinstance(condition, sp.And) else any)(
-                    map(self.holds, condition.args)
+                    map(self.holds, _waves_last(condition))
                 )
             return bool(self.resolve(condition))
         except _NotReal:
@@ -141,6 +146,11 @@ class _Resolver:
         if value.has(sp.nan, sp.zoo, sp.AccumBounds):
             raise _NotReal
         return value
+
+
+def _waves_last(node: sp.Basic) -> list[sp.Basic]:
+    """A wave can be followed only on a bounded piece, which the other parts may cut out."""
+    return sorted(node.args, key=lambda part: part.has(sp.sin, sp.cos))
 
 
 def _must_not_be_negative(node: sp.Expr, arguments: list[sp.Expr]) -> sp.Expr | None:
