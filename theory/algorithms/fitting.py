@@ -1,8 +1,9 @@
 """The least-squares term as a block of ADMM, whole or shared out by rows."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,8 @@ def consensus(terms: Sequence[Any], g: Any, size: int | None = None, executor: A
     """minimise  sum f_k(x_k) + g(z)  subject to  x_k = z,  for terms with a `prox` method.
 
     The terms work side by side on an `executor`. Given a Dask client, each is sent to one worker
-    and stays there with its factorisation. `size` is that of z, if no term tells it.
+    and stays there with its factorisation, or moves on if that worker leaves. `size` is that of z,
+    if no term tells it.
     """
     sizes = {term.columns for term in terms if hasattr(term, "columns")}
     sizes |= set() if size is None else {inputs.count("size", size)}
@@ -80,15 +82,37 @@ def _side_by_side(terms: Sequence[Any], executor: Any) -> Callable[[Any, Number]
     if not hasattr(executor, "scatter"):
         each = map if executor is None else executor.map
         return lambda parts, lam: each(_prox, terms, parts, [lam] * len(terms))
-    placed = executor.scatter(list(terms), hash=False)
-    homes = executor.who_has(placed)
-    # Left to itself, the scheduler moves a term to whichever worker is idle.
-    return lambda parts, lam: executor.gather(
-        [
-            executor.submit(_prox, term, h, lam, workers=list(homes[term.key]), pure=False)
-            for term, h in zip(placed, parts, strict=True)
-        ]
-    )
+    return _OnCluster(terms, executor)
+
+
+class _OnCluster:
+    """Terms that stay on their Dask workers. A worker that retires hands its terms on; if one
+    dies, they are sent again."""
+
+    def __init__(self, terms: Sequence[Any], client: Any) -> None:
+        self._terms, self._client = list(terms), client
+        self._send()
+
+    def _send(self) -> None:
+        self._placed = self._client.scatter(self._terms, hash=False)
+        self._homes = self._client.who_has(self._placed)
+
+    def __call__(self, parts: Sequence[Array], lam: Number) -> Iterable[Array]:
+        try:
+            return self._gathered(parts, lam)
+        except CancelledError:
+            self._send()
+            return self._gathered(parts, lam)
+
+    def _gathered(self, parts: Sequence[Array], lam: Number) -> Iterable[Array]:
+        # Left to itself, the scheduler moves a term to whichever worker is idle.
+        submit = partial(self._client.submit, _prox, allow_other_workers=True, pure=False)
+        return self._client.gather(
+            [
+                submit(term, h, lam, workers=list(self._homes[term.key]))
+                for term, h in zip(self._placed, parts, strict=True)
+            ]
+        )
 
 
 def _prox(term: Any, h: Array, lam: Number) -> Array:
