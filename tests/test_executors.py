@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
@@ -88,6 +89,42 @@ def test_a_killed_dask_worker_loses_nothing(client, tmp_path):
         diagram(trials=30, executor=client, store=tmp_path), diagram(trials=30, executor=1)
     )
     assert stored_at_death[0] < 60
+
+
+@pytest.mark.parametrize("how", ["killed", "retired"])
+def test_consensus_carries_on_when_a_worker_leaves(client, how):
+    A, y, _ = MODEL.sample(80)
+    blocks = [th.least_squares(A[rows], y[rows], 0.1) for rows in np.split(np.arange(40), 2)]
+    client.wait_for_workers(2)
+    split = th.consensus(blocks, "abs(x)", executor=client)
+    victim = next(w for w, keys in client.has_what().items() if "LeastSquares" in str(keys))
+    if how == "retired":
+        client.retire_workers([victim], close_workers=False)
+    else:
+        os.kill(client.run(os.getpid)[victim], signal.SIGKILL)
+    alone = th.minimise(th.consensus(blocks, "abs(x)"), steps=5)
+    assert_allclose(th.minimise(split, steps=5).x, alone.x, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("how", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_workers_end_with_their_parent(tmp_path, how, status):
+    config, store = tmp_path / "sweep.toml", tmp_path / "store"
+    config.write_text("n = 100\ntrials = 3000\n[model]\nalpha = 0.5\ndensity = 0.1")
+    with subprocess.Popen(
+        [sys.executable, "-m", "theory", "sweep", config, "--store", store, "--workers", "2"],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while not any(store.glob("trials/0-*")) and process.poll() is None:
+            time.sleep(0.01)
+        assert len(psutil.Process(process.pid).children()) >= 2
+        (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)  # as a terminal does
+        # The workers share this pipe, so it closes only once they have all ended.
+        errors = process.communicate(timeout=120)[1]
+    assert process.returncode == status and b"Traceback" not in errors
 
 
 def test_a_plain_script_needs_no_main_guard(tmp_path):

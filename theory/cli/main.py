@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import warnings
 
 import click
 
@@ -22,9 +23,16 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_, **__: click.echo(
+                    f"Warning: {text}", err=True
+                )
+                super().invoke(ctx)
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+        except MemoryError as error:
+            click.echo(f"Error: this needs more memory than is free. {error}".strip(), err=True)
             sys.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted", err=True)

@@ -1,3 +1,5 @@
+import signal
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,9 @@ def sweep(
     from theory.studies.configuration import load
 
     content = load(config)
+    # Ending by an exception lets the workers be stopped and their resources be freed.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
     with _cluster(dask) if dask else nullcontext(workers) as executor:
         result = th.sweep(content, store, executor)
     result.to_csv(store / "table.csv")

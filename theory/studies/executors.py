@@ -1,13 +1,20 @@
 """Where long work runs: here, on all local cores, or on any `concurrent.futures` executor."""
 
+import os
+import signal
+import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
+from multiprocessing import resource_tracker
+from queue import SimpleQueue
 from typing import Any
 
 import loky
+import psutil
 from threadpoolctl import ThreadpoolController
 
 from theory.base import inputs, memory
@@ -37,20 +44,29 @@ def as_finished(
         if pool is None:
             results = ((task, _on_one_thread(function, task)) for task in tasks)
         else:
-            results = _submitted(pool, function, tasks)
+            results = _submitted(
+                pool, function, tasks, ours=not executor or isinstance(executor, int)
+            )
         for result in results:
             bar.update()
             yield result
 
 
-def _submitted(pool: Any, function: Any, tasks: Sequence[Any]) -> Any:
-    pending = {pool.submit(_on_one_thread, function, task): task for task in tasks}
+def _submitted(pool: Any, function: Any, tasks: Sequence[Any], ours: bool) -> Any:
+    # An interrupt inside `submit` or `as_completed` can leave a lock taken, and the pool stuck.
+    pending, done = {}, SimpleQueue[futures.Future]()
     try:
-        for future in futures.as_completed(pending):
+        for task in tasks:
+            with _interrupts_held() if ours else nullcontext():
+                pending[future := pool.submit(_on_one_thread, function, task)] = task
+                future.add_done_callback(done.put)
+        while pending:
+            future = done.get()
             yield pending.pop(future), future.result()
     finally:
-        for future in pending:
-            future.cancel()
+        if not ours:  # ours is killed, which loky cannot do once a future has been cancelled
+            for future in pending:
+                future.cancel()
 
 
 @contextmanager
@@ -63,7 +79,6 @@ def _executor(choice: Any, tasks: int, seconds: float, bytes_each: float) -> Ite
         return
     if not (choice is None or isinstance(choice, int)):
         raise InputError(f"executor must be a number of processes or an Executor, not {choice!r}")
-    memory.require_memory(bytes_each, "one trial")
     wanted = loky.cpu_count() if seconds > _WORTH_A_POOL else 1
     wanted = wanted if choice is None else inputs.count("executor", choice)
     workers = min(wanted, tasks, int(memory.free_memory() / (bytes_each + _WORKER_BYTES)))
@@ -72,12 +87,47 @@ def _executor(choice: Any, tasks: int, seconds: float, bytes_each: float) -> Ite
         return
     # loky starts workers that need no `if __name__ == "__main__"`, and that work in a notebook.
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    pool = loky.get_reusable_executor(workers, env=one_thread)
+    with _interrupts_held():
+        pool = loky.get_reusable_executor(
+            workers, env=one_thread, initializer=_follow, initargs=(os.getpid(),)
+        )
     try:
         yield pool
     except BaseException:
-        pool.shutdown(wait=False, kill_workers=True)
+        pool.shutdown(kill_workers=True)
         raise
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Puts off Ctrl-C and SIGTERM. Ctrl-C reaches every process of the terminal, but one that is
+    started here never hears it, even before it can run any code of ours."""
+    with ExitStack() as stack:
+        held = stack.enter_context(ExitStack())  # closed last, once the handlers are back
+        for number in signal.SIGINT, signal.SIGTERM:
+            usual = signal.getsignal(number)
+            if callable(usual) and threading.current_thread() is threading.main_thread():
+                signal.signal(number, lambda n, _: held.callback(signal.raise_signal, n))
+                stack.callback(signal.signal, number, usual)
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it later would lift the mask
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+
+
+def _follow(parent: int) -> None:
+    """Make this worker end with its parent, which cannot see to that if it is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class _OneThread:
