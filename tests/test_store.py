@@ -5,15 +5,24 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 
-import numpy as np
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_array_equal, assert_equal
 from reference_rows import FOLDER
-from scipy import stats
+from store_calls import AsDataclass, AsTuple, Descent, Plain, calls, histogram
+from store_calls import signal as nonzero
 
 import theory as th
+from theory.base import memory
+from theory.cli.main import main
+from theory.matrices.operator import Matrix
 from theory.studies import grid
+from theory.studies.description import described, identity
+
+pytestmark = pytest.mark.filterwarnings("error:.*stored")
+STALE = "the code now gives other trials"
 
 GRID = {"alphas": [0.3, 0.6], "densities": [0.1, 0.2], "n": 100, "steps": 100}
 
@@ -24,9 +33,14 @@ def diagram(**changes):
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The trial number of each task that runs in this process."""
+    """The trial number of each task that runs in this process, other than as a replay."""
     seen, run_task = [], grid._run_task
-    monkeypatch.setattr(grid, "_run_task", lambda task: seen.append(task.trial) or run_task(task))
+
+    def recorded(task, *nudge):
+        seen.extend([] if nudge else [task.trial])
+        return run_task(task, *nudge)
+
+    monkeypatch.setattr(grid, "_run_task", recorded)
     return seen
 
 
@@ -64,8 +78,11 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
 
 
 def test_stores_of_format_1_open_whole(tmp_path, computed):
+    warnings.filterwarnings("ignore", f".*{STALE}")  # AMP's default schedule is not that of 0.1.0
     shutil.copytree(FOLDER / "store_format_1", tmp_path, dirs_exist_ok=True)
-    assert diagram(store=tmp_path / "phase", trials=1).success.tolist() == [[0, 0], [1, 1]]
+    found = diagram(store=tmp_path / "phase", trials=1)
+    assert found.success.tolist() == [[0, 0], [1, 1]]
+    assert found.each.mse[1, 1, 0] == 1.7904977622955407e-09
     configuration = {"n": 100, "trials": 1, "model": {"alpha": [0.2, 0.8], "density": 0.1}}
     assert th.sweep(configuration, tmp_path / "sweep").table()["success"].tolist() == [0, 1]
     assert not computed
@@ -93,10 +110,132 @@ def test_an_interrupted_command_loses_no_stored_trial(tmp_path, computed, how):
 
 
 def test_custom_distributions_are_told_apart(tmp_path):
-    def family(counts):
-        slab = stats.rv_histogram((np.array(counts), np.array([-1.0, 0, 1]))).freeze()
-        return lambda density: th.Prior.sparse(density, slab)
-
-    diagram(store=tmp_path, prior=family([1, 3]))
+    diagram(store=tmp_path, **nonzero(histogram(1, 3)))
     with pytest.raises(th.InputError, match="priors"):
-        diagram(store=tmp_path, prior=family([1, 1]))
+        diagram(store=tmp_path, **nonzero(histogram(1, 1)))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.json")}
+
+
+@pytest.fixture
+def old_stores(tmp_path, monkeypatch):
+    """Format 1, with the one error in each store. Today's reprs must play no part."""
+    errors, saved = {}, json.loads((FOLDER / "store_format_1" / "calls.json").read_text())
+    for name, files in saved.items():
+        (tmp_path / name / "trials").mkdir(parents=True)
+        for path, record in files.items():
+            (tmp_path / name / path).write_text(json.dumps(record))
+        errors[name] = files["trials/0-0.json"]["results"][0]["mse"]
+    for kind in th.AMP, th.VAMP, th.ADMM, th.ISTA, th.Prior, th.Bayes, th.Model, th.Sparse:
+        monkeypatch.setattr(kind, "__repr__", lambda self: f"[{id(self)}]")
+    return errors
+
+
+def test_a_store_of_either_format_matches_its_call_and_no_other(tmp_path, old_stores):
+    warnings.filterwarnings("ignore", f".*{STALE}")
+    made, before = calls(), contents(tmp_path)
+    assert made.keys() == old_stores.keys()
+    names = list(made)
+    for i, (name, call) in enumerate(calls().items()):
+        assert th.phase_diagram(**call, store=tmp_path / name).each.mse == old_stores[name], name
+        th.phase_diagram(**made[name], store=tmp_path / "new" / name)
+        th.phase_diagram(**call, store=tmp_path / "new" / name)
+        for other in names[:i][-3:]:
+            for store in tmp_path / other, tmp_path / "new" / other:
+                with pytest.raises(th.InputError, match="another configuration"):
+                    th.phase_diagram(**call, store=store)
+    assert before.items() <= contents(tmp_path).items()
+
+
+def test_seeds_give_the_numbers_that_format_1_stored(old_stores):
+    for name, call in calls().items():
+        if isinstance(call["method"], th.ISTA):  # on every prior and ensemble
+            assert th.phase_diagram(**call).each.mse == pytest.approx(old_stores[name], rel=1e-4)
+
+
+def test_a_store_of_format_1_grows_and_survives_a_lost_manifest(tmp_path, old_stores, computed):
+    store, call = tmp_path / "own dataclass", calls()["own dataclass"] | {"trials": 2}
+    manifest = json.loads((store / "manifest.json").read_text())
+    (store / "manifest.json").write_text("{")
+    for _ in range(2):
+        assert th.phase_diagram(**call, store=store).each.mse[0, 0, 0] == old_stores[store.name]
+    assert computed == [1]
+    assert json.loads((store / "manifest.json").read_text())["digest"] == manifest["digest"]
+
+
+def test_a_description_holds_public_arguments_that_are_not_at_their_default():
+    l1 = {"class": "Penalty", "formula": "Abs(x)"}
+    assert described(th.AMP("l1", 0, "stable")) == {"class": "AMP", "penalty": l1}
+    assert described(th.ADMM("l1", rho=2)) == {"class": "ADMM", "penalty": l1, "rho": 2}
+    for kind in AsTuple, AsDataclass, Plain:
+        expected = {"class": kind.__name__, "penalty": l1, "gamma": 0.1}
+        assert described(kind(th.Penalty("l1"), 0.1)) == expected
+
+
+def test_methods_that_data_cannot_tell_apart_never_share_a_batch():
+    one, other = (AsTuple(th.Penalty("l1"), 0.1, f) for f in (lambda: 1, lambda: 2))
+    assert described(one) == described(other) and identity(one) != identity(other)
+
+
+@pytest.mark.parametrize("kind", [AsTuple, AsDataclass, Plain])
+@pytest.mark.parametrize("shortcuts", [True, False])
+def test_a_corrected_method_reads_its_store_but_cannot_add(tmp_path, monkeypatch, kind, shortcuts):
+    def run(trials):
+        method = kind(th.Penalty("l1"), 0.01)
+        return th.phase_diagram(method, **GRID, trials=trials, shortcuts=shortcuts, store=tmp_path)
+
+    first, before = run(2), contents(tmp_path)
+    run(2)
+    monkeypatch.setattr(Descent, "share", 1.01)
+    with pytest.warns(UserWarning, match=STALE):
+        assert_equal(tuple(run(2).each), tuple(first.each))
+    with pytest.raises(th.InputError, match=f"{STALE}.*trials = 2"):
+        run(3)
+    assert contents(tmp_path) == before
+
+
+def test_a_change_in_one_method_of_a_grid_is_seen_by_the_command(tmp_path, monkeypatch):
+    (tmp_path / "c.toml").write_text(
+        "n = 60\nsteps = 20\ntrials = 2\n[model]\nalpha = 0.5\ndensity = 0.1\n"
+        '[algorithm]\ngamma = 0.1\nname = ["admm", "fista"]'
+    )
+    arguments = ["sweep", str(tmp_path / "c.toml"), "--store", str(tmp_path / "store")]
+    CliRunner().invoke(main, arguments)
+    step = th.FISTA.step
+    monkeypatch.setattr(th.FISTA, "step", lambda m, data, old: step(m, data, step(m, data, old)))
+    with warnings.catch_warnings(action="always"):
+        result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 0 and result.stderr.startswith("Warning") and STALE in result.stderr
+
+
+def test_rounding_is_no_change_even_where_it_grows(tmp_path, monkeypatch):
+    def run(store):
+        edge = {"alphas": [0.5], "densities": [0.17, 0.19, 0.21], "n": 150, "steps": 300}
+        return [
+            diagram(**edge, trials=1, seed=seed, store=store and store / str(seed))
+            for seed in range(8)
+        ]
+
+    def in_two_sums(A, x):
+        return A.entries[:, ::2] @ x[::2] + A.entries[:, 1::2] @ x[1::2]
+
+    stored = run(tmp_path)
+    monkeypatch.setattr(Matrix, "__matmul__", in_two_sums)
+    moved = [
+        abs(new.each.mse / old.each.mse - 1).max()
+        for old, new in zip(stored, run(None), strict=True)
+    ]
+    assert max(moved) > 0.01
+    assert_equal([tuple(d.each) for d in run(tmp_path)], [tuple(d.each) for d in stored])
+
+
+def test_a_finished_store_opens_where_a_trial_would_not_fit(tmp_path, monkeypatch):
+    big = {"n": 600, "steps": 5, "store": tmp_path}
+    first = diagram(**big, trials=1, ensemble="rademacher")
+    monkeypatch.setattr(memory, "free_memory", lambda: 0)
+    with pytest.warns(UserWarning, match="could not be checked.*memory"):
+        assert_equal(tuple(diagram(**big, trials=1, ensemble="rademacher").each), tuple(first.each))
+    with pytest.raises(th.InputError, match="memory"):
+        diagram(**big, trials=2, ensemble="rademacher")

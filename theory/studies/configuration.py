@@ -15,6 +15,7 @@ from theory.base.errors import InputError
 from theory.base.results import PathLike
 from theory.models.model import Model
 from theory.studies.coverage import as_method
+from theory.studies.description import identity
 from theory.studies.grid import Cell
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.recipes import make_method, make_prior, require_known
@@ -129,7 +130,7 @@ def _cell(point: dict[str, Any], methods: dict[str, Any]) -> Cell:
     )
     built = Model(make_prior(model.pop("density"), model.pop("signal", "gaussian")), **model)
     name, penalty = algorithm.pop("name", "amp"), algorithm.pop("penalty", "abs(x)")
-    key = repr((name, penalty, algorithm, parameters, built.prior))
+    key = identity((name, penalty, algorithm, parameters, built.prior))
     if key not in methods:
         methods[key] = make_method(name, penalty, parameters, built.prior, **algorithm)
     n = inputs.count("n", point["n"], most=MAX_N)

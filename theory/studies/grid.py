@@ -1,23 +1,30 @@
 """Trials over a grid of cells, shared out to workers and kept in a store."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from theory.base import inputs
 from theory.base.arithmetic import Array
+from theory.base.errors import InputError
 from theory.matrices.data import Data
 from theory.matrices.operator import Matrix, Operator
 from theory.models.model import Model
 from theory.studies.batches import Outcome, Trial, Until, run_batch
+from theory.studies.description import described, identity, prior_label
 from theory.studies.executors import as_finished
+from theory.studies.replay import has_changed
 from theory.studies.sampling import Plan, generator, needs_solves, plan
 from theory.studies.store import Store
 
 MAX_TRIALS = 10**7  # over all cells
+
+T = TypeVar("T")
 
 
 class Cell(NamedTuple):
@@ -47,6 +54,7 @@ class _Task(NamedTuple):
     trial: int
     seed: int
     until: Until
+    stored: dict[int, Trial]
 
 
 def run_grid(
@@ -57,21 +65,71 @@ def run_grid(
     groups = _groups(cells)
     kept = Store(*store) if store else None
     finished = dict(kept.finished) if kept else {}
-    tasks = [
-        _Task(group, how, trial, seed, until)
-        for trial in range(trials)
-        for group, how in groups
-        if any((cell, trial) not in finished for cell in group)
-    ]
-    seconds = sum(task.how.seconds for task in tasks)
-    largest = max((task.how.bytes for task in tasks), default=0)
-    with closing(as_finished(_run_task, tasks, executor, seconds, largest)) as results:
-        for task, found in results:
+
+    def task(group: dict[int, Cell], how: Plan, trial: int) -> _Task:
+        stored = {cell: finished[cell, trial] for cell in group if (cell, trial) in finished}
+        return _Task(group, how, trial, seed, until, stored)
+
+    wanted = [task(*group, trial) for trial in range(trials) for group in groups]
+    tasks = [one for one in wanted if len(one.stored) < len(one.cells)]
+    if kept and finished:
+        numbers = sorted({trial for _, trial in finished})
+        replays = _witnesses([task(*group, trial) for trial in numbers for group in groups])
+        _check_store(kept, replays, tasks, executor)
+    with closing(_shared_out(_run_task, tasks, executor)) as results:
+        for done, found in results:
+            new = {cell: result for cell, result in found.items() if cell not in done.stored}
             if kept:
-                kept.add(task.trial, found)
-            finished |= {(cell, task.trial): result for cell, result in found.items()}
+                kept.add(done.trial, new)
+            finished |= {(cell, done.trial): result for cell, result in new.items()}
     rows = [finished[cell, trial] for cell in range(len(cells)) for trial in range(trials)]
     return Trials(*(np.reshape(column, (len(cells), trials)) for column in zip(*rows, strict=True)))
+
+
+def _shared_out(
+    function: Callable[[_Task], T], tasks: list[_Task], executor: Any
+) -> Generator[tuple[_Task, T], None, None]:
+    if tasks:
+        largest = max(tasks, key=lambda task: task.how.bytes)
+        method, _, n, steps = next(iter(largest.cells.values()))
+        largest.how.require_memory(method, n, steps)
+        seconds = sum(task.how.seconds for task in tasks)
+        yield from as_finished(function, tasks, executor, seconds, largest.how.bytes)
+
+
+def _witnesses(tasks: list[_Task]) -> list[_Task]:
+    """For each method and each way in which it ended, the task of an early and short trial."""
+    methods = {id(cell.method): cell.method for task in tasks for cell in task.cells.values()}
+    names = {address: identity(method) for address, method in methods.items()}
+    stored = [
+        (task.trial, task.how.seconds * trial.steps, i, names[id(task.cells[c].method)], trial)
+        for i, task in enumerate(tasks)
+        for c, trial in task.stored.items()
+    ]
+    first = {(name, trial.outcome): i for *_, i, name, trial in sorted(stored, reverse=True)}
+    return [tasks[i] for i in sorted(set(first.values()))]
+
+
+def _check_store(store: Store, replays: list[_Task], missing: list[_Task], executor: Any) -> None:
+    """Trials of two versions of a method are never mixed, but those stored can always be read."""
+    try:
+        with closing(_shared_out(_is_stale, replays, executor)) as results:
+            if not any(stale for _, stale in results):
+                return
+        doubt = "the code now gives other trials than those stored"
+    except Exception as error:
+        if missing:
+            raise
+        doubt = f"the stored trials could not be checked against the code ({error})"
+    if missing:
+        whole = f", or read it with trials = {missing[0].trial}" if missing[0].trial else ""
+        raise InputError(f"{store.folder}: {doubt}, so none can be added; use a new store{whole}")
+    warnings.warn(f"{store.folder}: {doubt}. These results are the stored ones", stacklevel=4)
+
+
+def _is_stale(task: _Task) -> bool:
+    powers = {index: cell.model.prior.power for index, cell in task.cells.items()}
+    return has_changed(partial(_run_task, task), task.stored, powers)
 
 
 def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
@@ -88,13 +146,14 @@ def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
     return groups
 
 
-def _run_task(task: _Task) -> dict[int, Trial]:
+def _run_task(task: _Task, nudge: int = 0) -> dict[int, Trial]:
+    """A `nudge` moves y in the last quarter of its digits, in one direction for each size."""
     method, model, n, steps = next(iter(task.cells.values()))
     place = model.rows(n), n, task.trial
     A = task.how.matrix(method, model, n, steps, generator(task.seed, "matrix", *place))
     by_method = defaultdict[str, dict[int, Model]](dict)
     for index, cell in task.cells.items():
-        by_method[repr(cell.method)][index] = cell.model
+        by_method[identity(cell.method)][index] = cell.model
     in_range = all(1e-12 < cell.model.prior.power < 1e12 for cell in task.cells.values())
     single = (
         task.until is Until.DECIDED and in_range and not (task.how.lazy or needs_solves(method))
@@ -103,13 +162,16 @@ def _run_task(task: _Task) -> dict[int, Trial]:
     A, results = _in_precision(A, dtype), dict[int, Trial]()
     for models in by_method.values():
         draws = [
-            m.draw(n, generator(task.seed, "signal", repr(m.prior), *place))
+            m.draw(n, generator(task.seed, "signal", prior_label(described(m.prior)), *place))
             for m in models.values()
         ]
         signals, noise = (np.array(part, dtype).T for part in zip(*draws, strict=True))
         powers = np.array([m.prior.power for m in models.values()])
-        method, data = task.cells[min(models)].method, Data(A, A @ signals + noise)
-        found = run_batch(method, data, signals, powers, steps, task.until)
+        method, y = task.cells[min(models)].method, A @ signals + noise
+        if nudge:
+            shift = generator(task.seed, "nudge", abs(nudge)).standard_normal(y.shape)
+            y *= 1 + np.sign(nudge) * np.finfo(dtype).eps ** 0.75 * shift
+        found = run_batch(method, Data(A, y), signals, powers, steps, task.until)
         results |= zip(models, found, strict=True)
     return results
 

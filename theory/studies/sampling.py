@@ -15,6 +15,7 @@ from theory.matrices.operator import Operator
 from theory.models.model import Model
 
 MAX_N = 10**10
+_WORKSTATION_BYTES = 16e9
 
 
 def generator(seed: int, *place: Any) -> np.random.Generator:
@@ -33,6 +34,11 @@ class Plan(NamedTuple):
     seconds: float
     bytes: float
     lazy: bool
+
+    def require_memory(self, method: object, n: int, steps: int) -> None:
+        name, kind = type(method).__name__, "lazily sampled" if self.lazy else "dense"
+        what = f"a trial of {name} with n = {n}, {steps} steps and a {kind} matrix"
+        memory.require_memory(self.bytes, what)
 
     def matrix(self, method: Any, model: Model, n: int, steps: int, rng: Any) -> Operator:
         if self.lazy:
@@ -57,14 +63,12 @@ def _ways(method: Any, model: Model, n: int, steps: int, lazy: bool | None) -> l
 
 
 def plan(method: Any, model: Model, n: int, steps: int, lazy: bool | None = None) -> Plan:
-    """The faster way that fits in memory, unless `lazy` says which."""
+    """The faster way that fits in a workstation, or the smaller, unless `lazy` says which.
+
+    The two ways give different numbers for a seed, so this machine's memory has no say.
+    """
     ways = _ways(method, model, n, steps, lazy)
-    free = memory.free_memory()
-    best = min(ways, key=lambda way: (max(way.bytes, free), way.seconds))
-    kind = "lazily sampled" if best.lazy else "dense"
-    what = f"a trial of {type(method).__name__} with n = {n}, {steps} steps and a {kind} matrix"
-    memory.require_memory(best.bytes, what)
-    return best
+    return min(ways, key=lambda way: (max(way.bytes, _WORKSTATION_BYTES), way.seconds))
 
 
 def _dense(method: Any, model: Model, n: int, steps: int) -> Plan:

@@ -83,6 +83,7 @@ def simulate(
     trials, seed = inputs.count("trials", trials), inputs.count("seed", seed, least=0)
     memory.require_memory(trials * (48 * steps + 1000), f"the record of {trials} trials")
     how = plan(method, model, n, steps, lazy)
+    how.require_memory(method, n, steps)
     one = partial(_trial, method, model, n, steps, seed, how, inputs.non_negative("tol", tol))
     done = dict(as_finished(one, range(trials), executor, trials * how.seconds, how.bytes))
     records, status = zip(*(done[trial] for trial in range(trials)), strict=True)

@@ -8,19 +8,21 @@ from typing import Any
 
 from theory.base.errors import InputError
 from theory.base.results import PathLike, plain, replacing
+from theory.studies import format_1
 from theory.studies.batches import Outcome, Trial
+from theory.studies.description import described
 
-FORMAT = 1
+FORMAT = 2
 _LIBRARIES = "amp-theory", "numpy", "scipy", "sympy", "mpmath"
 
 
 class Store:
-    """Opening one checks that it is empty or belongs to `configuration`."""
+    """Opening one checks that it is empty or belongs to `configuration`. It keeps its format."""
 
     def __init__(self, folder: PathLike, configuration: dict[str, Any]) -> None:
-        self.folder, self.configuration = Path(folder), plain(configuration)
-        canonical = json.dumps(self.configuration, sort_keys=True).encode()
-        self._digest = hashlib.sha256(canonical).hexdigest()
+        self.folder, self._given = Path(folder), configuration
+        self._configuration = described(configuration)
+        self._stamp: dict[str, Any] = {}  # the format and the digest, which all its files share
         self._versions = {name: metadata.version(name) for name in _LIBRARIES}
         manifest, self._trials = self.folder / "manifest.json", self.folder / "trials"
         try:
@@ -28,8 +30,9 @@ class Store:
             self._trials.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot use {folder} as a store: {error.strerror}") from None
+        self._stamp = self._stamp or {"format": FORMAT, "digest": _digest(self._configuration)}
         if _whole(manifest) is None:
-            self._write(manifest, configuration=self.configuration)
+            self._write(manifest, configuration=self._configuration)
 
     def _opened(self, manifest: Path) -> dict[tuple[int, int], Trial]:
         """Every trial that was stored whole, by cell and trial number."""
@@ -54,30 +57,39 @@ class Store:
     def _require_ours(self, record: Any, path: Path) -> None:
         if not isinstance(record, dict) or "digest" not in record:
             raise InputError(f"{path} was not written by a sweep; choose another folder")
-        if record.get("format") != FORMAT:
+        stamp = {"format": record.get("format"), "digest": record["digest"]}
+        if stamp == self._stamp:
+            return
+        if stamp["format"] not in (1, FORMAT):
             raise InputError(
-                f"{path} has format {record.get('format')}, and this version reads format {FORMAT}"
+                f"{path} has format {stamp['format']}, and this version reads formats 1 to {FORMAT}"
             )
-        if record["digest"] != self._digest:
-            theirs = record.get("configuration", self.configuration)
-            keys = sorted(
-                k
-                for k in {*theirs, *self.configuration}
-                if theirs.get(k) != self.configuration.get(k)
-            )
-            differing = f" (it differs in {', '.join(keys)})" if keys else ""
+        if stamp["format"] == 1:
+            self._configuration = format_1.spelled(self._given)
+        ours, theirs = self._configuration, record.get("configuration", {})
+        if stamp["format"] == 1:
+            ours, theirs = format_1.comparable([ours, theirs])
+        if self._stamp or (ours != theirs and stamp["digest"] != _digest(self._configuration)):
+            keys = sorted(k for k in {*theirs, *ours} if theirs.get(k) != ours.get(k))
+            differing = f" (it differs in {', '.join(keys)})" if theirs else ""
             raise InputError(
                 f"{self.folder} was made for another configuration{differing}; choose another"
             )
+        self._stamp = stamp
 
     def add(self, trial: int, results: dict[int, Trial]) -> None:
+        """A file is named after a cell in it, so one of new cells replaces none that is whole."""
         rows = [{"cell": cell, **result._asdict()} for cell, result in results.items()]
         self._write(self._trials / f"{min(results)}-{trial}.json", trial=trial, results=rows)
 
     def _write(self, path: Path, **content: Any) -> None:
-        record = {"format": FORMAT, "digest": self._digest, "versions": self._versions, **content}
+        record = {**self._stamp, "versions": self._versions, **content}
         with replacing(path) as scratch:
             scratch.write_text(json.dumps(plain(record)), encoding="utf-8")
+
+
+def _digest(configuration: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(configuration, sort_keys=True).encode()).hexdigest()
 
 
 def _whole(path: Path) -> Any:

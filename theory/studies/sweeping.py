@@ -13,6 +13,7 @@ from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.studies.batches import Outcome, Until
 from theory.studies.configuration import load, read_configuration
+from theory.studies.description import identity
 from theory.studies.grid import Cell, Trials, run_grid
 from theory.studies.phase import line_summary, plot_phase, predicted_line
 from theory.studies.prediction import predict
@@ -60,12 +61,13 @@ class Sweep(Result):
         return tuple(map(len, self.axes.values()))
 
     def _predicted_lines(self) -> list[float]:
-        def key(cell: Cell) -> str:
-            return repr((cell.method, cell.model.prior, cell.model.ensemble, cell.model.noise_var))
-
-        distinct = {key(cell): cell for cell in self.cells}
-        lines = {name: predicted_line(cell) for name, cell in distinct.items()}
-        return [lines[key(cell)] for cell in self.cells]
+        keys = [
+            identity((cell.method, cell.model.prior, cell.model.ensemble, cell.model.noise_var))
+            for cell in self.cells
+        ]
+        distinct = dict(zip(keys, self.cells, strict=True))
+        lines = {key: predicted_line(cell) for key, cell in distinct.items()}
+        return [lines[key] for key in keys]
 
     def table(self) -> dict[str, Array]:
         return self._columns

@@ -1,0 +1,165 @@
+"""Methods, priors and ensembles as JSON data: a public name, and the arguments that are not at
+their default. Stores and seeds rest on these, so the description of a call must never change."""
+
+import dataclasses
+import hashlib
+import inspect
+import json
+from collections.abc import Mapping
+from enum import Enum
+from functools import cached_property, partial
+from numbers import Number
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from theory.base.results import plain
+from theory.matrices.ensembles import NAMED
+from theory.models import schedules
+from theory.models.bayes import Bayes
+from theory.models.penalty import Penalty
+from theory.models.prior import Prior
+from theory.models.slabs import Continuous, Samples
+from theory.studies.recipes import ALGORITHMS
+
+_ENSEMBLES = {kind: name for name, kind in NAMED.items()}
+_METHODS = tuple(ALGORITHMS.values())
+_MOST_LISTED = 1000
+
+
+def identity(value: object) -> str:
+    """Equal, within one process, only for values that are sure to act alike."""
+    return json.dumps(described(value, by_address=True))
+
+
+def described(value: Any, by_address: bool = False, within: tuple[int, ...] = ()) -> Any:
+    """Data cannot say what a user's function or plain object does; `by_address` gives its id."""
+    if id(value) in within:
+        return "..."
+    inner = partial(described, by_address=by_address, within=(*within, id(value)))
+    match value:
+        case np.ndarray() if value.size > _MOST_LISTED and value.dtype != object:
+            return {"shape": list(value.shape), "sha256": _hashed(value.tobytes())}
+        case np.ndarray() | np.generic():
+            return inner(value.tolist())
+        case None | Number() | str() | bytes() | range() | Enum() | PurePath():
+            return plain(value)
+        case Mapping():
+            return {str(inner(key)): inner(item) for key, item in value.items()}
+        case list() | tuple() if not hasattr(value, "_fields"):
+            return list(map(inner, value))
+        case set() | frozenset():
+            return sorted(map(inner, value), key=str)
+        case Prior():
+            slab = {"slab": [value.slab_weight, _slab(value.slab)]} if value.slab else {}
+            return {"class": "Prior", "mixture": np.transpose(value.components()).tolist(), **slab}
+        case schedules.Schedule() if type(value).__module__ == schedules.__name__:
+            return inner(_schedule(value)) | {"class": "Schedule"}
+        case Penalty() | Bayes() | tuple():
+            pass
+        case _ if by_address and not dataclasses.is_dataclass(value):
+            return id(value)
+    name = _ENSEMBLES.get(type(value)) or getattr(value, "__name__", type(value).__name__)
+    given, defaults = inner(_arguments(value)), inner(_defaults(value))
+    chosen = {key: item for key, item in given.items() if (key, item) not in defaults.items()}
+    return chosen | {"class": name}
+
+
+def attributes(value: object) -> dict[str, Any]:
+    """What an object holds, in fields, slots or its dictionary, without what it has cached."""
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    state = object.__getstate__(value)
+    own, slots = state if isinstance(state, tuple) else (state, None)
+    return {
+        name: item
+        for name, item in {**(own or {}), **(slots or {})}.items()
+        if not isinstance(getattr(type(value), name, None), cached_property)
+    }
+
+
+def _arguments(value: Any) -> dict[str, Any]:
+    if isinstance(value, Penalty):
+        return {"formula": value.formula} | ({"lam": value.fixed_lam} if value.fixed_lam else {})
+    if isinstance(value, partial):
+        return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
+    if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
+        return {}
+    if isinstance(value, _METHODS):
+        return _public(value)
+    held, names = attributes(value), _parameters(value).keys()
+    return {name: held[name] for name in names} if names and names <= held.keys() else held
+
+
+def _defaults(value: Any) -> dict[str, Any]:
+    if not isinstance(value, _METHODS):
+        return {n: p.default for n, p in _parameters(value).items() if p.default is not p.empty}
+    kind = next(kind for kind in type(value).mro() if kind in _METHODS)
+    if isinstance(penalty := _public(value)["penalty"], Bayes):
+        usual = _public(kind(penalty))
+    else:  # ISTA cannot be made with the default gamma
+        usual = _public(kind(penalty, 1.0)) | {"gamma": 0}
+    return usual | {"penalty": None, "lam0": None}
+
+
+def _parameters(value: object) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(type(value)).parameters
+    except ValueError:  # a type written in C
+        return {}
+
+
+def _public(method: object) -> dict[str, Any]:
+    """The arguments of a built-in method, from the fields that they became."""
+    given = attributes(method)
+    given["penalty"] = given.pop("denoiser", None) or given["penalty"]
+    if given.pop("takes_noise_from_model", False):
+        given["gamma"] = None
+    if "adaptive" in given and given["adaptive"] == (given["rho"] is None):
+        given["adaptive"] = None
+    if given.get("frozen"):
+        given["frozen"] = given.pop("schedule").values[0]
+    elif type(given.get("schedule")).__module__ == schedules.__name__:
+        given |= _schedule(given["schedule"])
+    return given
+
+
+def _schedule(rule: schedules.Schedule) -> dict[str, Any]:
+    match rule:
+        case schedules.Given():
+            return {"schedule": rule.values}
+        case schedules.TiedToNoise(power=1):
+            return {"schedule": "proportional", "kappa": rule.kappa}
+        case schedules.TiedToNoise(kappa=1, power=2):
+            return {"schedule": "matched"}
+    names: dict[type, str] = {schedules.Stable: "stable", schedules.BeliefPropagation: "bp"}
+    return {"schedule": names.get(type(rule), type(rule).__name__), **attributes(rule)}
+
+
+def _slab(slab: Samples | Continuous) -> str:
+    from scipy import stats  # slow to import, and seldom needed
+
+    if isinstance(slab, Samples):
+        return f"{len(slab.values)} samples #{_hashed(slab.values.tobytes())}"
+    law = slab.distribution
+    family, keywords = getattr(law, "dist", law), getattr(law, "kwds", {})
+    words = [*map(str, getattr(law, "args", ())), *(f"{k}={v}" for k, v in keywords.items())]
+    if type(family) is not type(getattr(stats, family.name, None)):  # a user's own, by quantiles
+        quantiles = (f"{q:.8g}" for q in law.ppf(np.linspace(0.001, 0.999, 200)))
+        words.append("#" + _hashed(" ".join(quantiles).encode()))
+    return f"{family.name}({', '.join(words)})"
+
+
+def _hashed(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def prior_label(prior: Mapping[str, Any]) -> str:
+    """A described prior as the text that seeds its signals."""
+    terms = [
+        f"{weight:.15g} N({mean:.15g}, {var:.15g})" if var else f"{weight:.15g} at {mean:.15g}"
+        for weight, mean, var in prior["mixture"]
+    ]
+    terms += ["{:.15g} {}".format(*prior["slab"])] if "slab" in prior else []
+    return f"Prior({' + '.join(terms)})"

@@ -1,0 +1,39 @@
+"""Whether today's code still gives a stored trial, up to rounding."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from theory.studies.batches import Outcome, Trial
+
+# A nudge is larger than rounding, and both signs are tried, so any decision that rounding could
+# turn is turned by one of them.
+_NUDGES = 1, -1, 2, -2
+_MARGIN = 20  # so a trial that a nudge moves by 5% is chaotic, and is evidence of nothing
+_FLOOR = 1e-4  # above what float32 leaves of a trial that is not chaotic
+
+
+def has_changed(
+    run: Callable[[int], Mapping[int, Trial]],
+    stored: Mapping[int, Trial],
+    powers: Mapping[int, float],
+) -> bool:
+    """`run(nudge)` gives a trial of each cell, with the data moved in their last digits unless
+    `nudge` is 0. The code has changed if a stored trial is much further off than those."""
+    now = run(0)
+    gaps = {cell: _gap(trial, now[cell], powers[cell]) for cell, trial in stored.items()}
+    suspects = {cell for cell, gap in gaps.items() if gap > _FLOOR}
+    for nudge in _NUDGES:
+        if suspects:
+            near = run(nudge)
+            suspects = {c for c in suspects if gaps[c] > _MARGIN * _gap(near[c], now[c], powers[c])}
+    return bool(suspects)
+
+
+def _gap(one: Trial, other: Trial, power: float) -> float:
+    """The relative difference in steps or in error, from 0 to 1."""
+    # Rounding can put off the end to the next test for it, and rest is tested every tenth step.
+    slack = 10 if Outcome.SETTLED in (one.outcome, other.outcome) else 1
+    steps = (abs(one.steps - other.steps) - slack) / max(one.steps, other.steps)
+    # Small errors are mostly rounding, so they are judged against a share of the signal.
+    low, high = sorted(math.sqrt(trial.mse) + 0.01 * math.sqrt(power) for trial in (one, other))
+    return max(steps, 0 if low == high else 1 - low / high)
