@@ -128,6 +128,11 @@ def test_a_steep_cusp_is_seen_at_a_knot_with_no_closed_form():
     assert J(J.knots[0]) == 0 and J.subgradient(J.knots[0]) == (-np.inf, np.inf)
 
 
+def test_a_steep_cusp_is_seen_at_a_knot_that_moves_with_lam():
+    J = th.Penalty("abs(x**2 + 2*x + lam - 2)**0.5").at(0.5)
+    assert J(J.knots).tolist() == [0, 0] and np.isinf(J.subgradient(J.knots)).all()
+
+
 def test_which_side_wins_at_infinity_may_depend_on_lam():
     J = th.Penalty("log(exp(x) + exp(lam*x))")
     assert [J.at(lam).tail_slopes for lam in (0.5, 1, 2)] == [(0.5, 1), (1, 1), (1, 2)]

@@ -87,6 +87,7 @@ def test_generated_formulas_against_brute_force(formula, lam, points):
     "formula",
     [
         "abs(sin(x)) + indicator(abs(x) <= 10)",
+        "sqrt(log(1 + exp(x)))",
         "abs(cos(x)) - log(25 - x**2)",
         "abs(x)**0.6666666666666666 + indicator(abs(x) <= 12)",
         *(FROM_PAPERS[name] for name in ("spike and slab", "three Gaussians", "probit", "Tukey")),

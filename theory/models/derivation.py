@@ -101,7 +101,8 @@ class Derivation(Result):
         return dict(zip(names, zip(*rows, strict=True), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"cases": plain(self.table()), "latex": self.latex()}
+        with MPMATH_LOCK:
+            return super().to_dict() | {"cases": plain(self.table()), "latex": self.latex()}
 
     def _plot(self, ax: "Axes") -> None:
         from theory.base import style

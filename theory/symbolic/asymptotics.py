@@ -45,7 +45,7 @@ def limit(g: sp.Expr, point: sp.Expr, side: int, oracle: Oracle) -> sp.Expr:
     """The limit of g at `point`, from the right if `side` is 1 and from the left if -1."""
     value = oracle.substituted(g, point) if point.is_finite else sp.nan
     # At an irrational point SymPy may not see that a denominator is zero.
-    if (point.is_Rational or point.free_symbols) and oracle.is_real(value):
+    if point.is_Rational and oracle.is_real(value):
         return value
     t, step = _scale(0), sp.Integer(side)
     x = [(_ONE, point), (_raised(t, -1), step)] if point.is_finite else [(t, -step)]

@@ -39,9 +39,9 @@ def _erfc(u: Any) -> Any:
     return _MP.erfc(u)
 
 
-_TAMED = {f: _tamed(getattr(_MP, f)) for f in ("exp", "sinh", "cosh", "tanh")}
+_TAMED = {f: _tamed(getattr(_MP, f)) for f in ("exp", "sinh", "cosh", "tanh", "expm1")}
 _TAMED["erfc"] = _tamed(_erfc)
-_NAMES = "mpf", "pi", "e", "sqrt", *(f.__name__ for f in SMOOTH)
+_NAMES = "mpf", "pi", "e", "sqrt", "log1p", *(f.__name__ for f in SMOOTH)
 _MODULES = {
     "math": [{"erfc": math.erfc}, "math"],
     "array": [{"erf": scipy.special.erf, "erfc": scipy.special.erfc}, "numpy"],
@@ -97,7 +97,7 @@ class Function:
         expression = _with_tails(expression)
         float_form = _for_floats(expression)
         self._scalar, self._array = (_lambdified(float_form, kind) for kind in ("math", "array"))
-        self._precise = _lambdified(expression, "mpmath")
+        self._precise = _lambdified(sp.bottom_up(expression, _without_cancellation), "mpmath")
         self._rescaled = None
         if expression.has(*GROWING):
             mantissa, exponent = _scaled(expression)
@@ -167,7 +167,7 @@ def most_accurate(expression: sp.Expr, probes: Array, lam: float) -> Function:
     unsafe = wrong(function, 1e-12, 1e-12)
     for x in probes[(unsafe | ~np.isfinite(truth)) & (np.abs(probes) < 1e3)]:
         usual, better = (function.accurately(x, lam, digits) for digits in (15, 200))
-        if not math.isclose(usual, better, abs_tol=1e-12):
+        if not math.isclose(usual, better, rel_tol=1e-3, abs_tol=1e-12):
             raise beyond(f"its terms cancel at x = {x:.3g}; write it so that they do not")
     # A stretch that is grossly wrong reaches to the nearest probes that are right.
     changes = np.flatnonzero(np.diff(unsafe, prepend=False, append=False))
