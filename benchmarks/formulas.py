@@ -47,5 +47,6 @@ FROM_TESTS = [
     "abs(x**3 - x - 1)**0.001",
     "abs(sin(x)) + indicator(abs(x) <= 10)",
     "abs(cos(x)) - log(25 - x**2)",
+    "abs(x**2 + 2*x + lam - 2)**0.5",
     "exp(x**2)",
 ]

@@ -167,7 +167,7 @@ def most_accurate(expression: sp.Expr, probes: Array, lam: float) -> Function:
     unsafe = wrong(function, 1e-12, 1e-12)
     for x in probes[(unsafe | ~np.isfinite(truth)) & (np.abs(probes) < 1e3)]:
         usual, better = (function.accurately(x, lam, digits) for digits in (15, 200))
-        if not math.isclose(usual, better, rel_tol=1e-3, abs_tol=1e-12):
+        if math.isfinite(better) and not math.isclose(usual, better, rel_tol=1e-3, abs_tol=1e-12):
             raise beyond(f"its terms cancel at x = {x:.3g}; write it so that they do not")
     # A stretch that is grossly wrong reaches to the nearest probes that are right.
     changes = np.flatnonzero(np.diff(unsafe, prepend=False, append=False))
