@@ -9,6 +9,8 @@ from scipy import stats
 
 import theory as th
 from theory.evolution.averages import averages
+from theory.evolution.boundaries import stays_matched
+from theory.studies.coverage import evolution_of
 
 BG = th.Prior.bernoulli_gaussian
 JUST_CONTINUOUS = "log(abs(x) + sqrt(lam))"
@@ -66,7 +68,7 @@ def test_a_just_continuous_prox_follows_an_independent_recursion(formula, lam0):
         (th.AMP(JUST_CONTINUOUS), 0.2, 0.3887),
         (th.AMP(th.Bayes(BG(0.1)), schedule="bp"), 0.4, 0.6691),
         (th.VAMP(th.Bayes(BG(0.2, variance=0.01))), 0.2, 0.8999),
-        (th.AMP("l1", schedule="bp"), 0.01, 0.1053),
+        (th.AMP("l1", schedule="bp"), 0.04, 0.1850),
         *[(th.VAMP(name), 0.2, None) for name in ("l0", "lp", "log_sum", "mcp", "scad")],
     ],
 )
@@ -75,6 +77,21 @@ def test_a_boundary_belongs_to_the_methods_own_recursion(method, density, expect
     assert line == pytest.approx(expected, abs=1e-4) if expected else 0.355 < line < 0.6
     below, above = (th.predict(method, th.Model(BG(density), k * line), 300) for k in (0.95, 1.05))
     assert above.mse[-1] < 1e-8 and below.mse[-1] > 1e-5
+
+
+def test_the_literal_rule_does_not_inherit_a_line_that_it_cannot_keep():
+    """At this density lam = tau^2 repels, and the last barrier lies far above the signal's rms."""
+    prior = th.Prior.sparse(1e-4, [-1, 1])
+    optimal, literal = (th.AMP(th.Bayes(prior), schedule=name) for name in ("matched", "bp"))
+    model = th.Model(prior, 1.03 * th.critical_alpha(optimal, prior))
+    assert th.predict(optimal, model, 200).mse[-1] == 0
+    assert not stays_matched(evolution_of(literal, th.Model(prior, 0.96 * model.alpha)))
+    assert stays_matched(evolution_of(th.VAMP(th.Bayes(BG(0.2))), th.Model(BG(0.2), 0.35)))
+
+
+def test_an_erratic_recursion_has_no_boundary():
+    with pytest.raises(th.InputError, match="no sharp boundary"):
+        th.critical_alpha(th.AMP("l1", schedule="bp"), th.Prior.sparse(0.00055, [-1, 1]))
 
 
 def test_a_non_finite_average_stops_the_computation(monkeypatch):

@@ -38,7 +38,7 @@ def tied_line(
         raise InputError(
             f"the signal takes values that {denoiser} never returns, so no alpha recovers it"
         )
-    place, peak = highest(ratio, log_grid(1e-3 * prior.finest_scale, 30 * prior.power**0.5, 4))
+    place, peak = highest(ratio, log_grid(1e-3 * prior.finest_scale, 10 * size(prior), 4))
     if local or limit >= peak:
         return ratio(arithmetic.number(vanishing), arithmetic)
     return (
@@ -46,6 +46,13 @@ def tied_line(
         if arithmetic is FLOAT
         else _refined_peak(lambda t: ratio(t, arithmetic), place, arithmetic)
     )
+
+
+def stays_matched(evolution: Evolution) -> bool:
+    """With the true prior the literal rule keeps lam = tau^2. Whether it does so after a nudge."""
+    point, nudge = next(itertools.islice(evolution.trajectory(), 8, None)), 1e-4
+    after = evolution.step(point._replace(lam=point.tau**2 * (1 + nudge)))
+    return bool(abs(after.lam / after.tau**2 - 1) < nudge)
 
 
 def _refined_peak(f: Callable[[Number], Number], place: float, arithmetic: Arithmetic) -> Number:
@@ -86,17 +93,25 @@ def reached_line(evolution_at: Callable[[float], Evolution], stable: float, conv
             return True  # however slowly, since no fixed point is in its way
         return alpha > stable and settle(evolution_at(alpha), patience=500) == EXACT_RECOVERY
 
-    return _confirmed(spinodal, stable, recovers)
+    return _confirmed(evolution_at, spinodal, stable, recovers)
 
 
 def attracting_line(evolution_at: Callable[[float], Evolution], stable: float) -> float:
     """Above it, a tiny error shrinks under a schedule that may overshoot the best threshold."""
     return _confirmed(
-        stable, stable, lambda a: a > stable and attracts(evolution_at(a), EXACT_RECOVERY)
+        evolution_at,
+        stable,
+        stable,
+        lambda a: a > stable and attracts(evolution_at(a), EXACT_RECOVERY),
     )
 
 
-def _confirmed(solved: float, least: float, recovers: Callable[[float], bool]) -> float:
+def _confirmed(
+    evolution_at: Callable[[float], Evolution],
+    solved: float,
+    least: float,
+    recovers: Callable[[float], bool],
+) -> float:
     """The solved line, if the recursion's fate changes there; else where it does, to 4 digits."""
     lo, hi = solved * (1 - _MARGIN), solved * (1 + _MARGIN)
     if recovers(lo):
@@ -113,7 +128,20 @@ def _confirmed(solved: float, least: float, recovers: Callable[[float], bool]) -
             lo, hi = hi, min(hi * (hi / lo) ** 1.5, _LARGEST_ALPHA)
     while hi - lo > 1e-4 * hi:
         lo, hi = (lo, middle) if recovers(middle := (lo + hi) / 2) else (middle, hi)
+    if _chaotic(evolution_at, 1.03 * hi) or not recovers(1.03 * hi):
+        raise InputError(
+            f"under this schedule there is no sharp boundary: about alpha = {hi:.2g} state "
+            "evolution is erratic"
+        )
     return float(f"{hi:.4g}")
+
+
+def _chaotic(evolution_at: Callable[[float], Evolution], alpha: float) -> bool:
+    """Whether a change in the tenth digit of alpha grows to show in the second of tau."""
+    twins = zip(*(evolution_at(a).trajectory() for a in (alpha, alpha * (1 + 1e-10))), strict=True)
+    floor = 1e-20 * evolution_at(alpha).power
+    early = itertools.takewhile(lambda p: p[0].mse > floor, itertools.islice(twins, 300))
+    return any(not math.isclose(a.tau, b.tau, rel_tol=0.01) for a, b in early)
 
 
 def _falls_steadily(evolution: Evolution) -> bool:

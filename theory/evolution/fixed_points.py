@@ -11,14 +11,16 @@ from scipy import optimize
 
 from theory.base.arithmetic import Array
 from theory.base.errors import NoProxError
-from theory.evolution.recursion import Evolution, Point
+from theory.evolution.recursion import SMALLEST_ERROR, Evolution, Point
 from theory.evolution.scanning import log_grid, roots
 from theory.models.bayes import Bayes
 from theory.models.schedules import Given, TiedToNoise
 
 MOST_STEPS = 3000
-_VANISHED = 1e-7  # tau, against the signal's finest scale, at which recovery counts as exact
-_NO_NOISE = 1e-60  # likewise, a tau that no bias can hide behind
+# Values of tau, against the signal's finest scale:
+_VANISHED = 1e-7  # the least at which fixed points are sought
+_RECOVERED = 1e-11  # recovery counts as exact; an oscillating recursion can return from far down
+_NO_NOISE = 1e-60  # no bias can hide behind it
 
 
 class Rest(NamedTuple):
@@ -37,7 +39,7 @@ def settle(evolution: Evolution, patience: int = MOST_STEPS) -> Rest | None:
 
     It is taken to wander after `patience` steps that bring no smaller tau.
     """
-    floor = (_VANISHED * evolution.model.prior.finest_scale) ** 2
+    floor = (_RECOVERED * evolution.model.prior.finest_scale) ** 2
     recoveries = cache(lambda: _recoveries(evolution))
     tolerance, best = 1e-3, evolution.start()
     for old, new in itertools.pairwise(itertools.islice(evolution.trajectory(), MOST_STEPS)):
@@ -46,13 +48,15 @@ def settle(evolution: Evolution, patience: int = MOST_STEPS) -> Rest | None:
             return None
         if new.t < evolution.schedule.varies_until:
             continue
-        if max(new.mse, new.tau**2) < floor and recoveries():
+        if (new.mse < SMALLEST_ERROR or max(new.mse, new.tau**2) < floor) and recoveries():
             return min(recoveries(), key=lambda rest: abs(rest.lam - new.lam))
         here = Rest(new.tau, new.lam)
         if here.is_near(Rest(old.tau, old.lam), tolerance):
             rest = _polished(evolution, np.log(here))
             if rest and rest.is_near(here, 0.1) and attracts(evolution, rest):
                 return rest
+            if new[:3] == old[:3]:
+                break
             tolerance /= 3
         elif new.lam < 1e-30 * new.tau and (rest := _unpenalised(evolution, new.tau)):
             return rest

@@ -128,11 +128,14 @@ def critical_alpha(
         raise InputError("the boundary is that of a threshold that falls to zero, not a given one")
     if not prior.power:
         raise InputError("the signal is zero, so there is nothing to recover")
-    if isinstance(denoiser, Bayes) and denoiser.assumes(prior) and schedule == BeliefPropagation():
-        schedule = _MATCHED  # with the true prior, the literal rule keeps lam = tau^2
+    optimal = isinstance(denoiser, Bayes) and denoiser.assumes(prior)
     with precision(digits) as arithmetic:
         if isinstance(schedule, TiedToNoise):
             return boundaries.tied_line(denoiser, schedule, prior, local, arithmetic)
+        if optimal and schedule == BeliefPropagation() and not local:
+            line = boundaries.tied_line(denoiser, _MATCHED, prior, False, arithmetic)
+            if boundaries.stays_matched(evolution_at(0.99 * float(line))):
+                return line
         convex = overshoots = False
         if isinstance(denoiser, Penalty):
             stable = boundaries.stable_line(denoiser, prior, arithmetic)
