@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal, assert_equal
@@ -18,7 +19,7 @@ import theory as th
 from theory.base import memory
 from theory.cli.main import main
 from theory.matrices.operator import Matrix
-from theory.studies import grid
+from theory.studies import format_1, grid
 from theory.studies.description import described, identity
 
 pytestmark = pytest.mark.filterwarnings("error:.*stored")
@@ -172,6 +173,13 @@ def test_a_description_holds_public_arguments_that_are_not_at_their_default():
     for kind in AsTuple, AsDataclass, Plain:
         expected = {"class": kind.__name__, "penalty": l1, "gamma": 0.1}
         assert described(kind(th.Penalty("l1"), 0.1)) == expected
+
+
+@pytest.mark.parametrize("held", [np.tanh, np.float32, np.longdouble(1), np.ones(5000), np])
+def test_no_description_holds_an_address(held):
+    method = Plain(th.Penalty("l1"), 0.1, held)
+    assert "0x" not in json.dumps(described(method))
+    assert format_1.comparable(format_1.spelled(method)) == "<store_calls.Plain object>"
 
 
 def test_methods_that_data_cannot_tell_apart_never_share_a_batch():

@@ -41,6 +41,8 @@ def described(value: Any, by_address: bool = False, within: tuple[int, ...] = ()
     match value:
         case np.ndarray() if value.size > _MOST_LISTED and value.dtype != object:
             return {"shape": list(value.shape), "sha256": _hashed(value.tobytes())}
+        case np.floating():
+            return plain(float(value))
         case np.ndarray() | np.generic():
             return inner(value.tolist())
         case None | Number() | str() | bytes() | range() | Enum() | PurePath():
@@ -95,7 +97,7 @@ def _arguments(value: Any) -> dict[str, Any]:
 def _defaults(value: Any) -> dict[str, Any]:
     if not isinstance(value, _METHODS):
         return {n: p.default for n, p in _parameters(value).items() if p.default is not p.empty}
-    kind = next(kind for kind in type(value).mro() if kind in _METHODS)
+    kind = next(kind for kind in type(value).__mro__ if kind in _METHODS)
     if isinstance(penalty := _public(value)["penalty"], Bayes):
         usual = _public(kind(penalty))
     else:  # ISTA cannot be made with the default gamma

@@ -44,9 +44,7 @@ def as_finished(
         if pool is None:
             results = ((task, _on_one_thread(function, task)) for task in tasks)
         else:
-            results = _submitted(
-                pool, function, tasks, ours=not executor or isinstance(executor, int)
-            )
+            results = _submitted(pool, function, tasks, ours=isinstance(executor, int | None))
         for result in results:
             bar.update()
             yield result

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 from theory.base.results import plain
@@ -55,7 +56,7 @@ def _respelled(text: str, value: object, seen: set[int]) -> str:
     """A user's own text for `value`, with the package's objects in it spelled as they were."""
     if ours := _of_ours(value):
         return text.replace(repr(value), ours)
-    if id(value) in seen or callable(value) and not hasattr(value, "step"):
+    if id(value) in seen or isinstance(value, type | ModuleType):
         return text
     seen.add(id(value))
     held = value if isinstance(value, Mapping) else attributes(value)
@@ -66,8 +67,8 @@ def _respelled(text: str, value: object, seen: set[int]) -> str:
 
 def _of_ours(value: object) -> str | None:
     """The text of one of the package's objects, or of a user's subclass that prints like it."""
-    printer = next(kind for kind in type(value).mro() if "__repr__" in vars(kind))
-    bases = [kind for kind in type(value).mro() if kind.__module__.startswith("theory.")]
+    printer = next(kind for kind in type(value).__mro__ if "__repr__" in vars(kind))
+    bases = [kind for kind in type(value).__mro__ if kind.__module__.startswith("theory.")]
     if printer not in bases:
         return None
     data, held = described(value), attributes(value)

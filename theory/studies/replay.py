@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 
-from theory.studies.batches import Outcome, Trial
+from theory.studies.batches import Trial
 
 # A nudge is larger than rounding, and both signs are tried, so any decision that rounding could
 # turn is turned by one of them.
@@ -20,7 +20,7 @@ def has_changed(
     """`run(nudge)` gives a trial of each cell, with the data moved in their last digits unless
     `nudge` is 0. The code has changed if a stored trial is much further off than those."""
     now = run(0)
-    gaps = {cell: _gap(trial, now[cell], powers[cell]) for cell, trial in stored.items()}
+    gaps = {c: _gap(one, now[c], powers[c], _slack(one, now[c])) for c, one in stored.items()}
     suspects = {cell for cell, gap in gaps.items() if gap > _FLOOR}
     for nudge in _NUDGES:
         if suspects:
@@ -29,10 +29,13 @@ def has_changed(
     return bool(suspects)
 
 
-def _gap(one: Trial, other: Trial, power: float) -> float:
+def _slack(one: Trial, other: Trial) -> int:
+    """Rounding can put off the end to the next test for it, and rest is tested every tenth step."""
+    return 1 if min(one.steps, other.steps) % 10 else 10
+
+
+def _gap(one: Trial, other: Trial, power: float, slack: int = 0) -> float:
     """The relative difference in steps or in error, from 0 to 1."""
-    # Rounding can put off the end to the next test for it, and rest is tested every tenth step.
-    slack = 10 if Outcome.SETTLED in (one.outcome, other.outcome) else 1
     steps = (abs(one.steps - other.steps) - slack) / max(one.steps, other.steps)
     # Small errors are mostly rounding, so they are judged against a share of the signal.
     low, high = sorted(math.sqrt(trial.mse) + 0.01 * math.sqrt(power) for trial in (one, other))
