@@ -37,8 +37,9 @@ def kkt_excess(monkeypatch, gamma, step=th.AMP.step, onsager=True):
         gamma=gamma,
         schedule=schedules.BeliefPropagation(),
         onsager=onsager,
+        _damping=lambda state, dz: 0,
     )
-    new = step(method, Data(A, y), AMPState(x, z, x, lam, 0, 0, 0, 1))
+    new = step(method, Data(A, y), AMPState(x, z, x, lam, 0, 0, 0, 1, 0 * z, 0))
     (rest,) = sp.solve([*(new.z - z), new.lam - lam], [*y, slope], dict=True)
     nu = (y - entries @ x) / gamma if gamma else z / (lam * slope)  # chi = lam <eta'>
     conditions = (new.h - x) / lam - entries.T @ nu, entries @ x - y

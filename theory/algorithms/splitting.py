@@ -1,7 +1,6 @@
 """Problems for ADMM:  minimise  sum f_i(x_i)  subject to  sum A_i x_i = c."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from theory.base import inputs
 from theory.base.arithmetic import Array, Number
 from theory.base.errors import InputError
+from theory.base.threads import cached_property
 from theory.matrices.operator import Operator, as_operator
 
 Minimiser = Callable[[Array, Number], Array]

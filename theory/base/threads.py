@@ -13,7 +13,7 @@ MPMATH_LOCK = threading.RLock()
 _Value = TypeVar("_Value")
 
 
-class cached_property(functools.cached_property[_Value]):
+class cached_property(functools.cached_property[_Value]):  # noqa: TID251
     """Without the lock that Python 3.11 shares among instances, which can deadlock with ours."""
 
     def __init__(self, function: Callable[[Any], _Value]) -> None:

@@ -1,7 +1,6 @@
 """Subsets of a matrix's columns, for methods whose active set changes a little at each step."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 
 from theory.base import inputs, memory
 from theory.base.arithmetic import Array
+from theory.base.threads import cached_property
 from theory.matrices.operator import Matrix, Operator
 
 SMALL_OPERATOR = 10**6  # entries; up to here an operator is written out

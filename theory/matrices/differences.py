@@ -1,11 +1,10 @@
 """The gradient of an image, and the fast transform that diagonalises D^T D."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy import fft
 
 from theory.base.arithmetic import Array, Number
+from theory.base.threads import cached_property
 from theory.matrices.operator import Operator
 
 BOUNDARIES = ("reflecting", "periodic")

@@ -1,7 +1,6 @@
 """A matrix as the algorithms see it: products with it and with its transpose."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from theory.base import inputs
 from theory.base.arithmetic import Array, Number
 from theory.base.errors import InputError
 from theory.base.labels import Labels, labels_of
+from theory.base.threads import cached_property
 from theory.matrices.ridge import Ridge
 from theory.matrices.user_operator import Product, checked_products
 

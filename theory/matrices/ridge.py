@@ -5,7 +5,7 @@ singular matrix, are served by its spectrum. What is too large for either goes t
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.sparse.linalg import lsqr, splu
 
 from theory.base import memory
 from theory.base.arithmetic import FLOAT, Array, Number
+from theory.base.threads import cached_property
 
 Solver = Callable[[Array], Array]
 

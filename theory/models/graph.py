@@ -1,13 +1,13 @@
 """The prox at one lam: for each h, the branch whose objective is least."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from theory.base.arithmetic import Array, Number
 from theory.base.roots import increasing_root
+from theory.base.threads import cached_property
 from theory.models.branches import Branch, Curve, branches
 from theory.models.denoiser import Jump
 from theory.models.shape import Shape

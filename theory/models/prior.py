@@ -1,7 +1,6 @@
 """The distribution from which each entry of the signal is drawn."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from theory.base import inputs
 from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
+from theory.base.threads import cached_property
 from theory.models.mixture import Components, Posterior, nearby, posterior
 from theory.models.slabs import Continuous, Samples, as_distribution
 

@@ -1,7 +1,6 @@
 """ADMM on one channel of an image, steered and stopped by the duality gap."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from theory.algorithms.loop import iterate
 from theory.algorithms.splitting import Block, Split
 from theory.base.arithmetic import Array, clip
 from theory.base.progress import progress_bar
+from theory.base.threads import cached_property
 from theory.checks.image_gap import Gap, image_gap
 from theory.matrices.differences import Differences
 from theory.models.roughness import Quadratic, Roughness, inner, lengths

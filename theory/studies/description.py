@@ -7,7 +7,7 @@ import inspect
 import json
 from collections.abc import Mapping
 from enum import Enum
-from functools import cached_property, partial
+from functools import partial
 from numbers import Number
 from pathlib import PurePath
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from theory.base.results import plain
+from theory.base.threads import cached_property
 from theory.matrices.ensembles import NAMED
 from theory.models import schedules
 from theory.models.bayes import Bayes

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -63,6 +64,8 @@ def run_grid(
     """`store` is None, or a folder with the configuration that it must belong to."""
     trials = inputs.count("trials", trials, most=MAX_TRIALS // len(cells))
     groups = _groups(cells)
+    if not (store and Path(store[0]).exists()):  # before a folder is made
+        _require_room(groups)
     kept = Store(*store) if store else None
     finished = dict(kept.finished) if kept else {}
 
@@ -90,11 +93,17 @@ def _shared_out(
     function: Callable[[_Task], T], tasks: list[_Task], executor: Any
 ) -> Generator[tuple[_Task, T], None, None]:
     if tasks:
-        largest = max(tasks, key=lambda task: task.how.bytes)
-        method, _, n, steps = next(iter(largest.cells.values()))
-        largest.how.require_memory(method, n, steps)
+        needed = _require_room([(task.cells, task.how) for task in tasks])
         seconds = sum(task.how.seconds for task in tasks)
-        yield from as_finished(function, tasks, executor, seconds, largest.how.bytes)
+        yield from as_finished(function, tasks, executor, seconds, needed)
+
+
+def _require_room(groups: list[tuple[dict[int, Cell], Plan]]) -> float:
+    """The bytes that the largest needs."""
+    cells, how = max(groups, key=lambda group: group[1].bytes)
+    method, _, n, steps = next(iter(cells.values()))
+    how.require_memory(method, n, steps)
+    return how.bytes
 
 
 def _witnesses(tasks: list[_Task]) -> list[_Task]:

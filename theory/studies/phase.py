@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from theory.base import inputs
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
+from theory.base.threads import cached_property
 from theory.models.model import Model
 from theory.models.prior import Prior, as_prior
 from theory.studies.batches import Outcome, Until

@@ -2,7 +2,6 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from theory.base import inputs
 from theory.base.arithmetic import Array, precision
 from theory.base.results import Result, plain
+from theory.base.threads import cached_property
 from theory.models.model import Model
 from theory.studies.coverage import evolution_of, has_trajectory
 

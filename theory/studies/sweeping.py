@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
+from theory.base.threads import cached_property
 from theory.studies.batches import Outcome, Until
 from theory.studies.configuration import load, read_configuration
 from theory.studies.description import identity
