@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import theory as th
+from theory.applications.image_admm import Channel
 from theory.base import style
 from theory.matrices.differences import Differences
-from theory.models.roughness import Quadratic
-from theory.problems.image_admm import Channel
+from theory.terms.roughness import Quadratic
 
 RHOS = np.geomspace(0.03, 30, 121)
 GRID = (32, 32)

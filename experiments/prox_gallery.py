@@ -9,7 +9,7 @@ import pandas as pd
 
 import theory as th
 from theory.base import style
-from theory.models.derivation import outline
+from theory.terms.derivation import outline
 
 PENALTIES = {
     "$|x|$": "abs(x)",

@@ -10,8 +10,8 @@ import sympy as sp
 import theory as th
 from experiments._fingerprint import ROOT
 from experiments._gallery import captions
-from theory.models.derivation import cases_as_latex
 from theory.studies.recipes import make_method, make_prior
+from theory.terms.derivation import cases_as_latex
 
 LOG_SUM = "log(abs(x) + 1.2*sqrt(lam))"
 MATHEMATICS = {

@@ -151,6 +151,6 @@ def calls():
 
 
 def unrolled(penalty):
-    from theory.algorithms.unrolled import UnrolledADMM
+    from theory.algorithms.admm.unrolled import UnrolledADMM
 
     return UnrolledADMM(penalty, 0.1, [1, 2], [0.5, 0.25])

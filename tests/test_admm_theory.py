@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import theory as th
-from theory.algorithms.unrolled import UnrolledADMM
+from theory.algorithms.admm.unrolled import UnrolledADMM
 from theory.matrices.data import Data
 from theory.matrices.differences import BOUNDARIES
 

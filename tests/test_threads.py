@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import theory as th
-from theory.base.arithmetic import precision
 from theory.base.threads import cached_property
+from theory.numerics.arithmetic import precision
 
 PATIENCE = 120  # seconds; only a deadlock waits this long
 

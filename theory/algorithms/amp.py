@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, clip, like, relative, rms
 from theory.matrices.data import Data
 from theory.models.bayes import as_denoiser
-from theory.models.denoiser import Denoiser
 from theory.models.schedules import Reading, Schedule, first_lam, make_schedule
+from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
+from theory.terms.denoiser import Denoiser
 
 DAMPING = 0.2  # makes room for a norm 12% beyond the edge
 REVERSAL = 0.75  # minus a cosine. As N -> infinity, even a chaotic run stays below 1/2

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.admm import natural_lam
-from theory.algorithms.residuals import beyond_rounding
+from theory.algorithms.admm.method import natural_lam
+from theory.algorithms.admm.residuals import beyond_rounding
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, relative, rms
 from theory.matrices.data import Data
-from theory.models.penalty import fixed_penalty
+from theory.numerics.arithmetic import Array, Number, relative, rms
+from theory.terms.penalty import fixed_penalty
 
 
 class State(NamedTuple):

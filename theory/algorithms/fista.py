@@ -7,8 +7,8 @@ import numpy as np
 
 from theory.algorithms.ista import ISTA
 from theory.algorithms.nesterov import momentum
-from theory.base.arithmetic import Array, Number, relative, rms
 from theory.matrices.data import Data
+from theory.numerics.arithmetic import Array, Number, relative, rms
 
 
 class FISTAState(NamedTuple):

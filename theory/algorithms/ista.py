@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, relative, rms
 from theory.base.errors import InputError
 from theory.matrices.data import Data
-from theory.models.penalty import Penalty, fixed_penalty
+from theory.numerics.arithmetic import Array, Number, relative, rms
+from theory.terms.penalty import Penalty, fixed_penalty
 
 
 class ISTAState(NamedTuple):

@@ -1,6 +1,6 @@
 """The momentum that FISTA and accelerated ADMM share."""
 
-from theory.base.arithmetic import Number
+from theory.numerics.arithmetic import Number
 
 
 def momentum(t: Number) -> tuple[Number, Number]:

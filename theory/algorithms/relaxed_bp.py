@@ -7,13 +7,13 @@ import numpy as np
 
 from theory.algorithms.amp import threshold_residual
 from theory.base import inputs, memory
-from theory.base.arithmetic import Array, Number, relative, rms
 from theory.matrices.columns import written_out
 from theory.matrices.data import Data
 from theory.models.bayes import as_denoiser
-from theory.models.denoiser import Denoiser
-from theory.models.penalty import Penalty
 from theory.models.schedules import Schedule, first_lam, make_schedule
+from theory.numerics.arithmetic import Array, Number, relative, rms
+from theory.terms.denoiser import Denoiser
+from theory.terms.penalty import Penalty
 
 ARRAYS_PER_EDGE = 24  # held at once in a step with the most demanding prox
 _TINY = 1e-150

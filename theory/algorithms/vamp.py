@@ -8,12 +8,12 @@ import numpy as np
 
 from theory.algorithms.amp import threshold_residual
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, clip, like, relative, rms
 from theory.matrices.data import Data
 from theory.models.bayes import Bayes, as_denoiser
-from theory.models.denoiser import Denoiser
 from theory.models.extrinsic import first_variances, lam_after, odds, proper
 from theory.models.schedules import Given, Reading, Schedule, bounded, make_schedule
+from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
+from theory.terms.denoiser import Denoiser
 
 
 class VAMPState(NamedTuple):

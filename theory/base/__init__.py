@@ -1,1 +1,1 @@
-"""What every layer needs: input checks, two arithmetics, results and the plotting style."""
+"""What every layer needs: input checks, results and the plotting style."""

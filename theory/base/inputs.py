@@ -6,9 +6,11 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
+
+Array = NDArray[np.float64]
 
 
 def real(name: str, value: Any) -> float:
@@ -48,6 +50,12 @@ def count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     if number > most:
         raise InputError(f"{name} must be at most {most}, not {value}")
     return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r:.40}")
+    return bool(value)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:

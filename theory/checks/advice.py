@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.checks.conditions import NEAR, Conditions, Problem, few_values, snapped
 from theory.checks.verdict import Certificate
 from theory.matrices.conventions import likely_mix_up
+from theory.numerics.arithmetic import Array
 
 _WIDE_GAP = (
     "The conditions hold to the tolerance, but the gap is wide: if A is nearly singular, or the "

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import special
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import Result
+from theory.numerics.arithmetic import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, precision, relative
 from theory.base.errors import InputError
 from theory.checks import advice
 from theory.checks.conditions import NEAR, Conditions, Problem
@@ -19,7 +18,8 @@ from theory.checks.duality import duality_gap, into_bounds
 from theory.checks.verdict import Certificate, Verdict
 from theory.matrices.columns import Columns, written_out
 from theory.matrices.data import Data
-from theory.models.penalty import as_penalty, fixed_penalty
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, precision, relative
+from theory.terms.penalty import as_penalty, fixed_penalty
 
 MAX_PRECISE_ENTRIES = 10**6
 LOOSEST_TOL = 0.1

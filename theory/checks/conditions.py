@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.base.threads import cached_property
 from theory.matrices.columns import Columns
 from theory.matrices.whitening import Whitening, whitenings
-from theory.models.penalty import Penalty
+from theory.numerics.arithmetic import Array
+from theory.terms.penalty import Penalty
 
 NEAR = 1e-6  # in choosing G, an entry this close to a knot counts as on it
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from theory.base.arithmetic import Array, Number
 from theory.checks.conditions import Conditions, few_values
 from theory.matrices.columns import Columns
 from theory.matrices.saddle import Saddle, step_length
+from theory.numerics.arithmetic import Array, Number
 
 NEWTON_STEPS = 1000  # a handful as a rule, but a hundred or more right on a phase boundary
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from theory.base.arithmetic import Array, relative
 from theory.matrices.differences import Differences
-from theory.models.roughness import Roughness, inner
+from theory.numerics.arithmetic import Array, relative
+from theory.terms.roughness import Roughness, inner
 
 
 class Gap(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr, xlog1py
 
-from theory.base.arithmetic import Array
+from theory.numerics.arithmetic import Array
 
 
 class Candidate(NamedTuple):

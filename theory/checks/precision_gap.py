@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from theory.base.arithmetic import Array
+from theory.numerics.arithmetic import Array
 
 
 def precision_gap(S: Array, weights: Array, P: Array, multiplier: Array) -> float:

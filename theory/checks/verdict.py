@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import mpmath
 import numpy as np
 
-from theory.base.arithmetic import Array, Number
 from theory.base.results import Result
+from theory.numerics.arithmetic import Array, Number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

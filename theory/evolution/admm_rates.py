@@ -9,9 +9,9 @@ import numpy as np
 from scipy import linalg, optimize
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.matrices.symmetry import symmetric
+from theory.numerics.arithmetic import Array
 
 MAX_BLOCKS, MAX_UNKNOWNS = 6, 40
 

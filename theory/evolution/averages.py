@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import FLOAT, TINY, Arithmetic, Array, Number, exp
 from theory.base.errors import InputError
-from theory.base.quadrature import graded_about, integrate
 from theory.evolution.moments import density, mass_and_square
 from theory.models import mixture
 from theory.models.bayes import Bayes
-from theory.models.branches import Branch, Curve
-from theory.models.denoiser import Denoiser
 from theory.models.mixture import Components, Posterior
 from theory.models.prior import Prior
+from theory.numerics.arithmetic import FLOAT, TINY, Arithmetic, Array, Number, exp
+from theory.numerics.quadrature import graded_about, integrate
+from theory.terms.branches import Branch, Curve
+from theory.terms.denoiser import Denoiser
 
 _BULK = np.array([-12, -9, -7, -5.25, -3.5, -1.75, 0, 1.75, 3.5, 5.25, 7, 9, 12])
 _FINEST_NOISE = 1e-6  # relative to a slab; below it an integral over h drowns in rounding

@@ -5,17 +5,17 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Number
 from theory.base.errors import InputError, NoProxError
 from theory.evolution.averages import averages, size
 from theory.evolution.descent_cone import cone_alpha
 from theory.evolution.fixed_points import EXACT_RECOVERY, attracts, settle, thresholds_where
 from theory.evolution.recursion import Evolution
-from theory.evolution.scanning import highest, log_grid
-from theory.models.denoiser import Denoiser
-from theory.models.penalty import Penalty
 from theory.models.prior import Prior
 from theory.models.schedules import TiedToNoise
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Number
+from theory.numerics.scanning import highest, log_grid
+from theory.terms.denoiser import Denoiser
+from theory.terms.penalty import Penalty
 
 _MARGIN = 1e-3  # how near to a spinodal the recursion itself is asked to confirm it
 _SETTLING_STEPS = 150

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import Arithmetic, Array, Number, exp
 from theory.base.errors import InputError
-from theory.base.quadrature import integrate
-from theory.base.roots import increasing_root
 from theory.evolution.averages import bulk, on_knots
 from theory.evolution.moments import density, mass_and_square
-from theory.models.penalty import Penalty
 from theory.models.prior import Prior
-from theory.models.shape import Shape
 from theory.models.slabs import Samples
+from theory.numerics.arithmetic import Arithmetic, Array, Number, exp
+from theory.numerics.quadrature import integrate
+from theory.numerics.roots import increasing_root
+from theory.terms.penalty import Penalty
+from theory.terms.shape import Shape
 
 _NEGLIGIBLE = 1e-14  # of the signal, outside the penalty's domain
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from theory.base.arithmetic import Array
 from theory.base.errors import NoProxError
 from theory.evolution.recursion import SMALLEST_ERROR, Evolution, Point
-from theory.evolution.scanning import log_grid, roots
 from theory.models.bayes import Bayes
 from theory.models.schedules import Given, TiedToNoise
+from theory.numerics.arithmetic import Array
+from theory.numerics.scanning import log_grid, roots
 
 MOST_STEPS = 3000
 # Values of tau, against the signal's finest scale:

@@ -2,7 +2,7 @@
 
 import math
 
-from theory.base.arithmetic import Arithmetic, Number
+from theory.numerics.arithmetic import Arithmetic, Number
 
 _NARROW = 0.25
 

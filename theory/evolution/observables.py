@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
-from theory.base.arithmetic import FLOAT
 from theory.base.results import Result
 from theory.evolution.averages import over_h
 from theory.evolution.fixed_points import Rest, attracts, near_recovery
@@ -12,6 +11,7 @@ from theory.evolution.moments import mass_and_square
 from theory.evolution.recursion import AMPEvolution, Evolution
 from theory.models.bayes import Bayes
 from theory.models.model import Model
+from theory.numerics.arithmetic import FLOAT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

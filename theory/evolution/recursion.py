@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from theory.base.arithmetic import FLOAT, TINY, Arithmetic, Number
 from theory.base.errors import NoProxError
 from theory.evolution.averages import Averages, averages
 from theory.matrices.ensembles import Filter
-from theory.models.denoiser import Denoiser
 from theory.models.extrinsic import first_variances, lam_after, odds, proper
 from theory.models.model import Model
 from theory.models.schedules import Reading, Schedule, bounded, first_lam
+from theory.numerics.arithmetic import FLOAT, TINY, Arithmetic, Number
+from theory.terms.denoiser import Denoiser
 
 SMALLEST_ERROR = 1e-280
 _DIVERGED = 1e20  # the error against the size of the data, as for a run at finite N

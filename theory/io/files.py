@@ -13,12 +13,12 @@ import numpy as np
 from scipy import io, sparse
 
 from theory.base import inputs, memory
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import replacing
 from theory.io import tables
 from theory.io.tables import Flag, Table
 from theory.matrices.operator import as_operator
+from theory.numerics.arithmetic import Array
 
 ROLES = ("A", "y", "x")
 

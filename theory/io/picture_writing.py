@@ -9,10 +9,10 @@ import png
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import replacing
 from theory.io.pictures import Picture, in_srgb
+from theory.numerics.arithmetic import Array
 
 
 def require_suitable(path: Path, picture: Picture) -> None:

@@ -15,9 +15,9 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from theory.base.arithmetic import Array
+from theory.applications.imaging import require_room
 from theory.base.errors import InputError
-from theory.problems.imaging import require_room
+from theory.numerics.arithmetic import Array
 
 Dpi = tuple[float, ...] | None
 

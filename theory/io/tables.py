@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
+from theory.numerics.arithmetic import Array
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from theory.base import inputs, memory
-from theory.base.arithmetic import Array
 from theory.base.threads import cached_property
 from theory.matrices.operator import Matrix, Operator
+from theory.numerics.arithmetic import Array
 
 SMALL_OPERATOR = 10**6  # entries; up to here an operator is written out
 SMALL_SPARSE = 10**5  # entries; up to here dense arithmetic is the faster

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.labels import require_same_labels
 from theory.matrices.operator import Operator, as_operator
+from theory.numerics.arithmetic import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.matrices.operator import Operator, Products
+from theory.numerics.arithmetic import Array
 
 PROBES = 32
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import fft
 
-from theory.base.arithmetic import Array, Number
 from theory.base.threads import cached_property
 from theory.matrices.operator import Operator
+from theory.numerics.arithmetic import Array, Number
 
 BOUNDARIES = ("reflecting", "periodic")
 

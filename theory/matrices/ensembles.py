@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from theory.base import inputs
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number
 from theory.base.errors import InputError
-from theory.base.quadrature import gauss_rule
 from theory.matrices.lazy import LazyGaussian, LazyHaar
 from theory.matrices.operator import Matrix, Operator
 from theory.matrices.rotated import Rotated, ScrambledDCT
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number
+from theory.numerics.quadrature import gauss_rule
 
 MAX_CONDITION = 1e12
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
 
-from theory.base.arithmetic import Array
 from theory.matrices.operator import Matrix
 from theory.matrices.ridge import factorised
+from theory.numerics.arithmetic import Array
 
 LONGEST_FACTORISED = 1000  # side of a Gram matrix. A sparse matrix beyond it is only multiplied
 FEW_COLUMNS = 200  # up to here P^T P is cheap, and unlike P P^T it ignores the features' units

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.matrices.operator import Operator
+from theory.numerics.arithmetic import Array
 
 _DEPENDENT = 1e-15  # a query with less than this share outside the span is taken to lie in it
 

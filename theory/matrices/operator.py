@@ -8,12 +8,12 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number
 from theory.base.errors import InputError
 from theory.base.labels import Labels, labels_of
 from theory.base.threads import cached_property
 from theory.matrices.ridge import Ridge
 from theory.matrices.user_operator import Product, checked_products
+from theory.numerics.arithmetic import Array, Number
 
 _NARROW_BATCH = 6  # columns; so few do not repay the repacking of A in a matrix product
 

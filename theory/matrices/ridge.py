@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import lsqr, splu
 
 from theory.base import memory
-from theory.base.arithmetic import FLOAT, Array, Number
 from theory.base.threads import cached_property
+from theory.numerics.arithmetic import FLOAT, Array, Number
 
 Solver = Callable[[Array], Array]
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import lapack
 
-from theory.base.arithmetic import Array, Number
 from theory.matrices.operator import Operator
+from theory.numerics.arithmetic import Array, Number
 
 
 class Rotated(Operator):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import LinAlgError, lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from theory.base.arithmetic import Array
 from theory.matrices.columns import Columns
+from theory.numerics.arithmetic import Array
 
 ALWAYS_FACTORISED = 250  # up to this side, a sparse system is factorised
 FACTORISABLE = 6000  # and up to this one, when conjugate gradients are slow

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.labels import labels_of, require_agreement
+from theory.numerics.arithmetic import Array
 
 
 def symmetric(name: str, values: Any) -> Array:

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, relative, rms
 from theory.base.errors import InputError
+from theory.numerics.arithmetic import Array, relative, rms
 
 ROUNDING = 1e-9  # well above that of float64, and below that of float32
 SINGLE_ROUNDING = 1e-4

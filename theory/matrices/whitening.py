@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svd
 
-from theory.base.arithmetic import Array
 from theory.matrices.columns import Columns, written_out
 from theory.matrices.operator import Matrix
+from theory.numerics.arithmetic import Array
 
 LARGEST_SPARSE = 4 * 10**6  # entries, zeros included
 WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of A^T A that needs no help

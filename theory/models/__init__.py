@@ -1,1 +1,1 @@
-"""What is estimated and how: penalties, priors, denoisers, threshold schedules."""
+"""What is estimated: priors, Bayes denoisers, threshold schedules, `Model` and `Problem`."""

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, precision
-from theory.models.branches import Branch
-from theory.models.denoiser import Denoiser, Jump, as_arguments, in_blocks
-from theory.models.penalty import as_penalty
 from theory.models.prior import Prior, as_prior
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, precision
+from theory.terms.branches import Branch
+from theory.terms.denoiser import Denoiser, Jump, as_arguments, in_blocks
+from theory.terms.penalty import as_penalty
 
 _MEAN, _VARIANCE = 1, 3  # places in a Posterior
 

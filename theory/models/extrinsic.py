@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Number, clip
 from theory.models.bayes import Bayes
-from theory.models.denoiser import Denoiser
 from theory.models.schedules import Schedule, bounded, first_lam
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Number, clip
+from theory.terms.denoiser import Denoiser
 
 _MARGIN = 1e-9
 

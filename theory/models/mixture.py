@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from theory.base.arithmetic import Array, Number, exp, log
+from theory.numerics.arithmetic import Array, Number, exp, log
 
 REACH = 10  # standard deviations beyond which the noise has no weight to speak of
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs, memory
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.matrices.ensembles import DCT, Ensemble, make_ensemble
 from theory.models.prior import Prior, as_prior
+from theory.numerics.arithmetic import Array
 
 
 class Instance(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
 from theory.base.threads import cached_property
 from theory.models.mixture import Components, Posterior, nearby, posterior
 from theory.models.slabs import Continuous, Samples, as_distribution
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 
 _MOST_ATOMS = 64  # a larger set of samples is worked with as a slab
 _WORK_AT_ONCE = 2**16

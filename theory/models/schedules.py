@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import FLOAT, HUGE, TINY, Arithmetic, Number, clip, exp, log
 from theory.base.errors import InputError
 from theory.models.bayes import Bayes
-from theory.models.denoiser import Denoiser
+from theory.numerics.arithmetic import FLOAT, HUGE, TINY, Arithmetic, Number, clip, exp, log
+from theory.terms.denoiser import Denoiser
 
 NAMES = ("stable", "bp", "fixed", "proportional", "matched")
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
-from theory.base.quadrature import gauss_rule, graded_about, integrate
 from theory.base.threads import cached_property
 from theory.models.mixture import REACH, Components
+from theory.numerics.arithmetic import Array
+from theory.numerics.quadrature import gauss_rule, graded_about, integrate
 
 _TAILS = np.array([1e-40, 1e-30, 1e-22, 1e-16, 1e-12, 1e-9, 1e-6, 1e-4, 1e-2, 0.1, 0.25, 0.5])
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from theory.algorithms.loop import DIVERGED_RESIDUAL
 from theory.algorithms.relaxed_bp import RelaxedBP
-from theory.base.arithmetic import Array, relative, rms
 from theory.matrices.data import Data
-from theory.models.penalty import Penalty
+from theory.numerics.arithmetic import Array, relative, rms
 from theory.studies.coverage import denoiser_of, has_trajectory
 from theory.studies.giving_up import Progress
+from theory.terms.penalty import Penalty
 
 RECOVERED_ERROR = 1e-8  # of the signal's power
 

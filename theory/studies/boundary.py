@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from theory.base.arithmetic import Number
 from theory.base.results import Result, plain
+from theory.numerics.arithmetic import Number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from theory.algorithms.admm import ADMM
+from theory.algorithms.admm.method import ADMM
+from theory.algorithms.admm.unrolled import UnrolledADMM
 from theory.algorithms.amp import AMP
 from theory.algorithms.chambolle_pock import ChambollePock
 from theory.algorithms.fista import FISTA
 from theory.algorithms.ista import ISTA
 from theory.algorithms.relaxed_bp import RelaxedBP
-from theory.algorithms.unrolled import UnrolledADMM
 from theory.algorithms.vamp import VAMP
-from theory.base.arithmetic import FLOAT, Arithmetic
 from theory.base.errors import InputError
 from theory.evolution.recursion import AMPEvolution, Evolution, VAMPEvolution
 from theory.matrices.ensembles import Rotational
-from theory.models.denoiser import Denoiser
 from theory.models.model import Model, as_model
-from theory.models.penalty import Penalty
 from theory.models.schedules import Stable
+from theory.numerics.arithmetic import FLOAT, Arithmetic
+from theory.terms.denoiser import Denoiser
+from theory.terms.penalty import Penalty
 
 
 def as_method(method: Any, model: Model | None = None) -> Any:

@@ -19,10 +19,10 @@ from theory.base.threads import cached_property
 from theory.matrices.ensembles import NAMED
 from theory.models import schedules
 from theory.models.bayes import Bayes
-from theory.models.penalty import Penalty
 from theory.models.prior import Prior
 from theory.models.slabs import Continuous, Samples
 from theory.studies.recipes import ALGORITHMS
+from theory.terms.penalty import Penalty
 
 _ENSEMBLES = {kind: name for name, kind in NAMED.items()}
 _METHODS = tuple(ALGORITHMS.values())

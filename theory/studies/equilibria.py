@@ -9,19 +9,19 @@ import numpy as np
 from theory.algorithms.amp import AMP
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
-from theory.base.arithmetic import Array, Number, precision
 from theory.base.errors import InputError
 from theory.evolution import boundaries
 from theory.evolution.fixed_points import all_rests, settle
 from theory.evolution.observables import BestPoint, FixedPoint, FixedPoints, describe
 from theory.evolution.recursion import Evolution
-from theory.evolution.scanning import highest, log_grid
 from theory.models.bayes import Bayes
 from theory.models.model import Model, as_model
-from theory.models.penalty import Penalty, as_penalty
 from theory.models.prior import Prior, as_prior
 from theory.models.schedules import BeliefPropagation, Given, Stable, TiedToNoise
+from theory.numerics.arithmetic import Array, Number, precision
+from theory.numerics.scanning import highest, log_grid
 from theory.studies.coverage import as_method, evolution_of
+from theory.terms.penalty import Penalty, as_penalty
 
 _MATCHED = TiedToNoise(1.0, power=2)
 

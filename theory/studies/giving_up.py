@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from theory.base.arithmetic import Array, rms
 from theory.matrices.operator import Operator
-from theory.models.penalty import Penalty
+from theory.numerics.arithmetic import Array, rms
+from theory.terms.penalty import Penalty
 
 _EARLIEST = 20
 _BENEFIT_OF_DOUBT = 4

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.matrices.data import Data
 from theory.matrices.operator import Matrix, Operator
 from theory.models.model import Model
+from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Trial, Until, run_batch
 from theory.studies.description import described, identity, prior_label
 from theory.studies.executors import as_finished

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.base.threads import cached_property
 from theory.models.model import Model
 from theory.models.prior import Prior, as_prior
+from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
 from theory.studies.coverage import as_method, evolution_of
 from theory.studies.grid import MAX_TRIALS, Cell, Trials, run_grid

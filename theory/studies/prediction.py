@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from theory.base import inputs
-from theory.base.arithmetic import Array, precision
 from theory.base.results import Result, plain
 from theory.base.threads import cached_property
 from theory.models.model import Model
+from theory.numerics.arithmetic import Array, precision
 from theory.studies.coverage import evolution_of, has_trajectory
 
 if TYPE_CHECKING:

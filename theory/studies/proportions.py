@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from theory.base.arithmetic import Array
+from theory.numerics.arithmetic import Array
 
 _CEILINGS = np.array([0.7, 0.8, 0.87, 0.92, 0.955, 0.98, 0.993, 0.999, 1])
 

@@ -5,19 +5,19 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
-from theory.algorithms.admm import ADMM
+from theory.algorithms.admm.general import GeneralADMM
+from theory.algorithms.admm.method import ADMM
 from theory.algorithms.amp import AMP
 from theory.algorithms.chambolle_pock import ChambollePock
 from theory.algorithms.fista import FISTA
-from theory.algorithms.general_admm import GeneralADMM
 from theory.algorithms.ista import ISTA
 from theory.algorithms.relaxed_bp import RelaxedBP
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.models.bayes import Bayes
-from theory.models.penalty import Penalty
 from theory.models.prior import Prior
+from theory.terms.penalty import Penalty
 
 ALGORITHMS: dict[str, Any] = {
     "amp": AMP,

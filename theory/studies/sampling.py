@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.admm import ADMM
+from theory.algorithms.admm.method import ADMM
 from theory.algorithms.relaxed_bp import ARRAYS_PER_EDGE, RelaxedBP
 from theory.algorithms.vamp import VAMP
 from theory.base import memory

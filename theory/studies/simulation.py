@@ -8,10 +8,10 @@ import numpy as np
 
 from theory.algorithms.loop import Status, iterate
 from theory.base import inputs, memory
-from theory.base.arithmetic import Array
 from theory.base.results import Result
 from theory.matrices.data import Data
 from theory.models.model import Model, as_model
+from theory.numerics.arithmetic import Array
 from theory.studies.coverage import as_method, has_trajectory
 from theory.studies.executors import as_finished
 from theory.studies.prediction import MAX_STEPS

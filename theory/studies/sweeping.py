@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.base.threads import cached_property
+from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
 from theory.studies.configuration import load, read_configuration
 from theory.studies.description import identity

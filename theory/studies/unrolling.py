@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import optimize
 
-from theory.algorithms.admm import ADMM
-from theory.algorithms.unrolled import UnrolledADMM
+from theory.algorithms.admm.method import ADMM
+from theory.algorithms.admm.unrolled import UnrolledADMM
 from theory.base import inputs, memory
-from theory.base.arithmetic import TINY, Array
 from theory.base.progress import progress_bar
 from theory.base.results import Result
 from theory.matrices.data import Data
 from theory.matrices.operator import as_operator
 from theory.models.model import Model, as_model
+from theory.numerics.arithmetic import TINY, Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ import scipy.special
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
-from theory.base.arithmetic import Arithmetic, Array, Number
 from theory.base.threads import MPMATH_LOCK
+from theory.numerics.arithmetic import Arithmetic, Array, Number
 from theory.symbolic.effort import beyond, factored
 from theory.symbolic.language import GROWING, LAM, SMOOTH, X
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from theory.base.arithmetic import Array
+from theory.numerics.arithmetic import Array
 
 # Sparse beyond _FAR, where float64 tends to overflow and each point then costs a call to mpmath.
 _OFFSETS = 2.0 ** np.r_[-996:-68:4, -68:68:0.25, 68:260:4, 260, 500, 996]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from theory.base.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.base.errors import InputError
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
 from theory.symbolic.effort import DIGITS, analysing, expands_well, size

@@ -8,8 +8,8 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from theory.base.arithmetic import Array
 from theory.base.errors import InputError
+from theory.numerics.arithmetic import Array
 from theory.symbolic.compiled import Function
 from theory.symbolic.effort import (
     DIGITS,

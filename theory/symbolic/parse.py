@@ -18,8 +18,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from theory.base import inputs
-from theory.base.arithmetic import exact
 from theory.base.errors import InputError
+from theory.numerics.arithmetic import exact
 from theory.symbolic.effort import MAX_SIZE, beyond, built, power, size
 from theory.symbolic.language import CONSTANTS, FUNCTIONS, LAM, NAMED, SMOOTH, SWITCHING, X
 from theory.symbolic.typography import as_python

@@ -1,0 +1,1 @@
+"""ADMM: the split, one pass over its blocks, and the variants built on that."""

@@ -1,0 +1,119 @@
+"""The least-squares term as a block of ADMM, whole or shared out by rows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from theory.algorithms.admm.splitting import Block, Minimiser, Split
+from theory.base import inputs
+from theory.base.errors import InputError
+from theory.matrices.data import Data
+from theory.matrices.operator import Matrix, Operator, stacked
+from theory.numerics.arithmetic import Array, Number
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """f(x) = |y - Ax|^2/(2 gamma). At gamma = 0 it is the constraint Ax = y."""
+
+    data: Data
+    gamma: float
+
+    @property
+    def columns(self) -> int:
+        return self.data.A.shape[1]
+
+    def prox(self, h: Array, lam: Number) -> Array:
+        A, y = self.data.A, self.data.y
+        return h + A.correction(y - A @ h, self.gamma / lam if self.gamma else 0.0)
+
+    def minimiser(self, B: Operator) -> Minimiser | None:
+        """argmin f(x) + (rho/2) |Bx - target|^2 is least squares in [A; sqrt(gamma rho) B]."""
+        if B.shape[1] != self.columns:
+            raise InputError(f"A has {self.columns} columns, but its block has {B.shape[1]}")
+        if self.gamma == 0:
+            return None
+
+        @lru_cache(maxsize=1)
+        def both(weight: float) -> Operator:
+            return stacked(self.data.A, weight, B)
+
+        def minimise(target: Array, rho: Number) -> Array:
+            weight = float(np.sqrt(self.gamma * rho))
+            return both(weight).correction(np.concatenate([self.data.y, weight * target]), 0.0)
+
+        return minimise
+
+
+def least_squares(A: Any, y: Any, gamma: float = 1.0) -> LeastSquares:
+    """The term |y - Ax|^2/(2 gamma), for a dense, sparse or operator A."""
+    return LeastSquares(Data.checked(A, y), inputs.non_negative("gamma", gamma))
+
+
+def consensus(terms: Sequence[Any], g: Any, size: int | None = None, executor: Any = None) -> Split:
+    """minimise  sum f_k(x_k) + g(z)  subject to  x_k = z,  for terms with a `prox` method.
+
+    The terms work side by side on an `executor`. Given a Dask client, each is sent to one worker
+    and stays there with its factorisation, or moves on if that worker leaves. `size` is that of z,
+    if no term tells it.
+    """
+    sizes = {term.columns for term in terms if hasattr(term, "columns")}
+    sizes |= set() if size is None else {inputs.count("size", size)}
+    if len(sizes) != 1 or not len(terms):
+        found = " and ".join(map(str, sorted(sizes))) or "none: give size"
+        raise InputError(f"the terms must agree on a number of columns, and have {found}")
+    count, each = len(terms), _side_by_side(terms, executor)
+
+    def prox(h: Array, lam: Number) -> Array:
+        return np.concatenate(list(each(np.split(h, count), lam)))
+
+    # The columns are orthogonal, so the linearised update of z is the exact one.
+    copies = Matrix(sparse.vstack([-sparse.eye_array(sizes.pop())] * count, format="csr"))
+    copies.norm = count**0.5
+    return Split([Block(prox), Block(g, copies)])
+
+
+def _side_by_side(terms: Sequence[Any], executor: Any) -> Callable[[Any, Number], Iterable[Array]]:
+    if not hasattr(executor, "scatter"):
+        each = map if executor is None else executor.map
+        return lambda parts, lam: each(_prox, terms, parts, [lam] * len(terms))
+    return _OnCluster(terms, executor)
+
+
+class _OnCluster:
+    """Terms that stay on their Dask workers. A worker that retires hands its terms on; if one
+    dies, they are sent again."""
+
+    def __init__(self, terms: Sequence[Any], client: Any) -> None:
+        self._terms, self._client = list(terms), client
+        self._send()
+
+    def _send(self) -> None:
+        self._placed = self._client.scatter(self._terms, hash=False)
+        self._homes = self._client.who_has(self._placed)
+
+    def __call__(self, parts: Sequence[Array], lam: Number) -> Iterable[Array]:
+        try:
+            return self._gathered(parts, lam)
+        except CancelledError:
+            self._send()
+            return self._gathered(parts, lam)
+
+    def _gathered(self, parts: Sequence[Array], lam: Number) -> Iterable[Array]:
+        # Left to itself, the scheduler moves a term to whichever worker is idle.
+        submit = partial(self._client.submit, _prox, allow_other_workers=True, pure=False)
+        return self._client.gather(
+            [
+                submit(term, h, lam, workers=list(self._homes[term.key]))
+                for term, h in zip(self._placed, parts, strict=True)
+            ]
+        )
+
+
+def _prox(term: Any, h: Array, lam: Number) -> Array:
+    return term.prox(h, lam)

@@ -1,0 +1,130 @@
+"""ADMM for  min sum f_i(x_i)  subject to  sum A_i x_i = c,  with its variants as options."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from theory.algorithms.admm.residuals import errors, movement, sizes
+from theory.algorithms.admm.single_pass import combine, point_at, take_pass
+from theory.algorithms.admm.splitting import Split
+from theory.algorithms.admm.state import (
+    Momentum,
+    Progress,
+    Review,
+    State,
+    either,
+    matching,
+    undone_unless,
+    with_rho,
+)
+from theory.algorithms.admm.tuning import REVIEWS, recorded, restarted_at_mean, retuned
+from theory.algorithms.nesterov import momentum
+from theory.base import inputs
+from theory.base.errors import InputError
+from theory.numerics.arithmetic import Array, Number
+
+RELAXATION = 1.6
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneralADMM:
+    """A given `rho` means the plain method. Left out, rho adapts, the steps are over-relaxed, and
+    the run restarts from the mean of its recent points whenever that is nearer a fixed point.
+
+    `adaptive=True` makes a given rho the first value. `relaxation` lies in (0, 2], where 2 is
+    Peaceman-Rachford. `accelerated` adds Nesterov's momentum, and restarts it when a step fails to
+    contract. `order` is "cyclic" or "random": the default is random for more than two blocks.
+    """
+
+    rho: float | None = None
+    adaptive: bool | None = None
+    relaxation: float | None = None
+    accelerated: bool = False
+    order: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {"seed": inputs.count("seed", self.seed, least=0)}
+        for name in ("rho", "relaxation"):
+            if getattr(self, name) is not None:
+                checked[name] = inputs.positive(name, getattr(self, name))
+        if checked.get("relaxation", 1) > 2:
+            raise InputError(f"relaxation must be at most 2, not {self.relaxation}")
+        if self.order is not None:
+            checked["order"] = inputs.choice("order", self.order, ("cyclic", "random"))
+        checked["adaptive"] = self.rho is None if self.adaptive is None else bool(self.adaptive)
+        vars(self).update(checked)
+
+    def split(self, problem: Any) -> Split:
+        return problem
+
+    def start(self, problem: Any, x: Any = None, u: Any = None) -> State:
+        """The state at `x`, a list with an array for each block, and the scaled multiplier u."""
+        split = self.split(problem)
+        blocks = split.zeros() if x is None else split.checked_blocks(x)
+        return self._state_at(split, blocks, split.checked_multiplier(u), self._safe(split, 1.0))
+
+    def _safe(self, split: Split, guess: Number) -> Number:
+        """The given rho, or else the guess, raised until every prox exists."""
+        return self.rho or matching(split.c, np.maximum(guess, 2 * split.least_rho))
+
+    def _state_at(self, split: Split, blocks: list[Array], u: Array, rho: Number) -> State:
+        if len(blocks) > 2 and (self.relaxation not in (None, 1) or self.accelerated):
+            raise InputError("relaxation and acceleration are for two blocks, and there are more")
+        if np.any(rho <= split.least_rho):
+            raise InputError(f"this penalty has no prox unless rho exceeds {split.least_rho:g}")
+        point = point_at(split, blocks, u)
+        return State(
+            blocks[split.answer], rho, point, Progress(), Review(point, point), Momentum(point)
+        )
+
+    def step(self, problem: Any, state: State) -> State:
+        split = self.split(problem)
+        advance = partial(self._accelerated if self.accelerated else self._passed, split)
+        if not self.adaptive:
+            stale = self.rho and np.any(state.rho != self.rho)  # the state of another run
+            return advance(with_rho(state, self.rho) if stale else state)
+        if state.progress.steps in REVIEWS and state.review.steps:
+            if self.rho is None and not self.accelerated:
+                state = restarted_at_mean(split, state, advance)
+            state = retuned(split, state)
+        return recorded(advance(state))
+
+    def residuals(self, problem: Any, old: State, new: State) -> dict[str, Number]:
+        """Feasibility, stationarity, and the two together, which are the KKT conditions."""
+        primal, dual, _ = new.progress.errors
+        return {"primal": primal, "dual": dual, "kkt": np.hypot(primal, dual)}
+
+    def _passed(self, split: Split, state: State) -> State:
+        steps, _, first = state.progress
+        order, relaxation = self._order(split, steps), self._relaxation(split)
+        point, targets = take_pass(split, state.point, state.rho, relaxation, order)
+        if not np.all(first):
+            first = first + (first == 0) * sum(sizes(split, point))
+        progress = Progress(steps + 1, errors(split, state.point, point, targets, first), first)
+        return state._replace(x=point.blocks[split.answer], point=point, progress=progress)
+
+    def _accelerated(self, split: Split, state: State) -> State:
+        """Pass from a point ahead. If that moves no less than the last pass did, take it back."""
+        previous, t, last_moved = state.momentum
+        t_next, weight = (matching(split.c, value) for value in momentum(t))
+        ahead = combine(lambda a, b: a + weight * (a - b), state.point, previous)
+        new = self._passed(split, state._replace(point=ahead))
+        moved = np.hypot(*movement(split, ahead, new.point))
+        good = (weight == 0) | (moved < 0.999 * last_moved)
+        after = Momentum(state.point, either(good, t_next, 1.0), either(good, moved, last_moved))
+        return undone_unless(good, new, state)._replace(momentum=after)
+
+    def _relaxation(self, split: Split) -> float:
+        helps = split.convex and len(split.blocks) == 2 and self.order != "random"
+        tuned = helps and self.rho is None and not self.accelerated
+        return self.relaxation or (RELAXATION if tuned else 1.0)
+
+    def _order(self, split: Split, steps: int) -> Sequence[int]:
+        count = len(split.blocks)
+        if self.order == "cyclic" or (self.order is None and count == 2):
+            return range(count)
+        return np.random.default_rng([self.seed, steps]).permutation(count).tolist()

@@ -1,0 +1,1 @@
+"""Imaging, covariance selection, and presets for classifiers."""

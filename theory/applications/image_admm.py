@@ -1,0 +1,161 @@
+"""ADMM on one channel of an image, steered and stopped by the duality gap."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from theory.algorithms.admm.single_pass import Point, point_at, take_pass
+from theory.algorithms.admm.splitting import Block, Split
+from theory.algorithms.loop import iterate
+from theory.base.progress import progress_bar
+from theory.base.threads import cached_property
+from theory.checks.image_gap import Gap, image_gap
+from theory.matrices.differences import Differences
+from theory.numerics.arithmetic import Array, clip
+from theory.terms.roughness import Quadratic, Roughness, inner, lengths
+
+RELAXATION = 1.8
+SINGLE_GAP, SINGLE_STEPS = 1e-5, 300  # as far as float32, at half the cost, is taken
+NEGLIGIBLE_WEIGHT = 1e-16
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """min |x - f|^2/2 + g(z)  subject to  Dx = z,  for a flattened image f."""
+
+    f: Array
+    D: Differences
+    g: Roughness
+
+    @cached_property
+    def split(self) -> Split:
+        """g is even, so the second block may be -z, which saves changes of sign."""
+        f, D = self.f, self.D
+
+        def fit(target: Array, rho: float) -> Array:
+            pulled = D.T @ target
+            pulled *= rho
+            pulled += f
+            return D.smooth(pulled, rho)
+
+        zero = np.broadcast_to(f.dtype.type(0), D.shape[0])
+        return Split([Block(matrix=D, minimise=fit), Block(self.g)], zero)
+
+    def gap(self, x: Array, p: Array) -> Gap:
+        """For any x and any p."""
+        return image_gap(self.f, self.D, self.g, x, self.D @ x, self.g.feasible(p))
+
+
+class State(NamedTuple):
+    point: Point
+    rho: float
+    steps: int = 0
+    gap: Gap = Gap(1.0, 1.0, 0.0)
+
+    @property
+    def x(self) -> Array:
+        return self.point.blocks[0]
+
+    @property
+    def p(self) -> Array:
+        return self.rho * self.point.u
+
+
+@dataclass(frozen=True)
+class ImageADMM:
+    """From zero, with the FFT or the DCT for the first line:
+
+        x <- (I + rho D^T D)^-1 (f + rho D^T (z - u))
+        z <- prox of g/rho at Dx + u
+        u <- u + Dx - z
+
+    A given rho means exactly that, and for total variation it is the split Bregman method.
+    Left out, steps are over-relaxed and rho keeps the two parts of the gap in proportion.
+    """
+
+    rho: float | None = None
+
+    def start(self, channel: Channel, x: Array | None = None) -> State:
+        x = np.zeros_like(channel.f) if x is None else x
+        point = point_at(channel.split, [x, -(channel.D @ x)], channel.split.c)
+        typical = float(lengths(channel.D @ channel.f).mean())
+        return State(point, self.rho or 2 * channel.g.weight / typical)
+
+    def step(self, channel: Channel, state: State) -> State:
+        point, rho = state.point, state.rho
+        if self.rho is None and state.steps:
+            factor = _rho_factor(state)
+            point, rho = point._replace(u=point.u / factor), rho * factor
+        point = take_pass(channel.split, point, rho, 1 if self.rho else RELAXATION)[0]
+        x, Dx = point.blocks[0], point.images[0]
+        gap = image_gap(channel.f, channel.D, channel.g, x, Dx, point.u, rho)  # rho u is feasible
+        return State(point, rho, state.steps + 1, gap)
+
+    def residuals(self, channel: Channel, old: State, new: State) -> dict[str, float]:
+        return {"gap": new.gap.relative}
+
+
+def _rho_factor(state: State) -> float:
+    """A larger rho lowers the second part of the gap and raises the first. Changes die away."""
+    ratio = state.gap.alignment / (3 * state.gap.stationarity + 1e-300)
+    return clip(ratio**0.2, 1 / 1.3, 1.3) ** min(1, 30 / state.steps)
+
+
+def denoise_in_place(
+    plane: Array,
+    unit: float,
+    D: Differences,
+    g: Roughness,
+    method: ImageADMM,
+    steps: int,
+    tol: float,
+) -> tuple[Gap, int]:
+    """Returns the gap of the pixels as they are stored, and the number of steps.
+
+    The work, `g` and the gap are in units in which the plane has mean 0 and range 1.
+    """
+    mean = plane.mean()
+    f = (plane - mean).ravel() / unit
+    channel = Channel(f, D, g)
+    if g.weight < NEGLIGIBLE_WEIGHT:
+        return channel.gap(f, g.subgradient(D @ f)), 0
+    if g.flattens(*plane.shape):
+        plane[:] = mean
+        return Gap(inner(f, f) / 2, 0.0, 0.0), 0
+
+    def store(x: Array, p: Array) -> Gap:
+        plane[:] = mean + unit * x.astype(float).reshape(plane.shape)
+        return channel.gap((plane - mean).ravel() / unit, p.astype(float))
+
+    if isinstance(g, Quadratic) and method.rho is None:
+        x = D.smooth(f, 2 * g.weight)
+        return store(x, g.subgradient(D @ x)), 0
+    state = _in_single_precision(channel, method, steps, tol)
+    for margin in (0.99, 0.5, 0.1):  # for the rounding between the run's gap and the stored one
+        gap = store(state.x, state.p)
+        if state.steps == steps or (state.steps and gap.relative <= tol):
+            return gap, state.steps
+        blocks = [block.astype(float) for block in state.point.blocks]
+        state = state._replace(point=point_at(channel.split, blocks, state.point.u.astype(float)))
+        state = _advance(channel, method, state, steps - state.steps, margin * tol)
+    return store(state.x, state.p), state.steps
+
+
+def _in_single_precision(channel: Channel, method: ImageADMM, steps: int, tol: float) -> State:
+    if method.rho or not 1e-5 < channel.g.weight < 1e2:
+        return method.start(channel)
+    single = Channel(channel.f.astype(np.float32), channel.D, channel.g)
+    steps, tol = min(steps, SINGLE_STEPS), max(0.99 * tol, SINGLE_GAP)
+    return _advance(single, method, method.start(single), steps, tol)
+
+
+def _advance(channel: Channel, method: ImageADMM, state: State, steps: int, tol: float) -> State:
+    with progress_bar(desc="denoising", unit=" steps") as bar:
+
+        def show(state: State) -> dict[str, Any]:
+            bar.set_postfix(gap=f"{state.gap.relative:.1e}", refresh=False)
+            bar.update()
+            return {}
+
+        return iterate(method, channel, state, steps, tol, show).state

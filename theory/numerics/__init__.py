@@ -1,0 +1,1 @@
+"""Float64 and mpmath behind one interface; roots, scans, quadrature and linear solves."""

@@ -1,1 +1,0 @@
-"""Whole problems: choose a method and return a certified answer."""

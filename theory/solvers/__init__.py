@@ -1,0 +1,1 @@
+"""What `solve` is made of, and the runs of one method on the user's own data."""

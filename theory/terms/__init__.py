@@ -1,0 +1,1 @@
+"""One term of an objective: the prox engine, penalties, losses and weights."""

@@ -1,0 +1,298 @@
+"""A penalty J, with the prox that is derived from its formula."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from theory.base import inputs
+from theory.base.errors import InputError, NoProxError
+from theory.base.threads import MPMATH_LOCK, cached_property
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, clip, log, precision
+from theory.symbolic.effort import analysing
+from theory.symbolic.language import LAM
+from theory.symbolic.layout import GENERIC_LAM, layout_at
+from theory.symbolic.parse import parse
+from theory.terms import entrywise
+from theory.terms.denoiser import BLOCK, Denoiser, Jump, as_arguments, as_numbers, in_blocks
+from theory.terms.graph import Graph
+from theory.terms.shape import Arc, Shape
+from theory.terms.term import Term, Weighted
+
+if TYPE_CHECKING:
+    from theory.terms.derivation import Derivation
+
+_FEW_LAMS = 64
+
+
+class Penalty(Denoiser, Term):
+    """J(x) from a formula or a name: `Penalty("log(abs(x) + eps)", eps=0.5)`, `Penalty("scad")`.
+
+    Its prox is the global minimiser  eta(h; lam) = argmin (x - h)^2/(2 lam) + J(x).
+    Where the formula is not real, J is infinite. A formula may contain `lam`.
+    """
+
+    def __init__(self, formula: Any, /, **parameters: Any) -> None:
+        if isinstance(formula, Penalty):
+            formula = formula.expression
+        with analysing():
+            self.expression: sp.Expr = parse(formula, parameters)
+        self.fixed_lam: float | None = None
+        self.shape(GENERIC_LAM)  # derive now, so that a bad formula is refused at once
+
+    @cached_property
+    def formula(self) -> str:
+        with MPMATH_LOCK:
+            return str(self.expression)
+
+    def __repr__(self) -> str:
+        return f"Penalty({self.formula!r})" + (f".at({self.fixed_lam})" if self.fixed_lam else "")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Penalty) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"expression": self.expression, "fixed_lam": self.fixed_lam}
+
+    def _repr_latex_(self) -> str:
+        return self.derivation()._repr_latex_()
+
+    def derivation(self) -> "Derivation":
+        """Domain, convexity, breakpoints and the prox in closed form, to print or plot."""
+        from theory.terms.derivation import derive
+
+        with analysing():
+            return derive(self)
+
+    @cached_property
+    def depends_on_lam(self) -> bool:
+        return self.fixed_lam is None and bool(self.expression.has(LAM))
+
+    def at(self, lam: float) -> "Penalty":
+        """This penalty with the `lam` in its formula fixed."""
+        if not self.depends_on_lam:
+            return self
+        fixed = object.__new__(Penalty)
+        fixed.expression, fixed.fixed_lam = self.expression, inputs.positive("lam", lam)
+        return fixed
+
+    def shape(self, lam: Number = None, arithmetic: Arithmetic = FLOAT) -> Shape:
+        """J's knots and arcs. `lam` matters only if the formula contains it."""
+        if not self.depends_on_lam and arithmetic is FLOAT:
+            return self._fixed_shape
+        if self.depends_on_lam and lam is None:
+            raise InputError(
+                f"the penalty {self.formula} contains lam, so it has no objective until lam is "
+                "fixed; give a value for lam, as a parameter of the penalty"
+            )
+        lam = arithmetic.number(lam if self.depends_on_lam else self.fixed_lam or GENERIC_LAM)
+        return _shape(self.expression, lam, arithmetic)
+
+    @cached_property
+    def _fixed_shape(self) -> Shape:
+        return _shape(self.expression, self.fixed_lam or GENERIC_LAM, FLOAT)
+
+    def graph(self, lam: Number, arithmetic: Arithmetic = FLOAT) -> Graph:
+        return _graph(self._shape_with_prox(lam, lam, arithmetic), arithmetic.number(lam))
+
+    def _shape_with_prox(self, lam: Number, largest: Number, arithmetic: Arithmetic) -> Shape:
+        shape = self.shape(lam, arithmetic)
+        if largest >= shape.max_lam * (1 - 4 * arithmetic.eps):
+            raise NoProxError(
+                f"{self.formula} has no prox at lam = {float(largest):g}: it falls so fast that "
+                f"lam must be below {float(shape.max_lam):g}"
+            )
+        return shape
+
+    @cached_property
+    def convex(self) -> bool:
+        """Convex in x; if the formula contains lam, at every power of ten from 1e-12 to 1e12."""
+        return all(self.shape(10.0**k).convex for k in range(-12, 13))
+
+    @property
+    def piecewise_quadratic(self) -> bool:
+        return self.shape(GENERIC_LAM).quadratic
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The ends of the smallest interval outside which J is infinite."""
+        return self.shape().domain
+
+    @property
+    def max_lam(self) -> float:
+        """A prox exists for every smaller lam."""
+        return self.shape().max_lam
+
+    @property
+    def knots(self) -> Array:
+        return np.array([knot.x for knot in self.shape().knots])
+
+    @property
+    def tail_slopes(self) -> tuple[float, float]:
+        """J' as x goes to -inf and inf; infinite on a side where the domain ends."""
+        first, last = self.shape().parts[0], self.shape().parts[-1]
+        return (
+            first.lo.slope if isinstance(first, Arc) else -math.inf,
+            last.hi.slope if isinstance(last, Arc) else math.inf,
+        )
+
+    @cached_property
+    def minimisers(self) -> tuple[float, float]:
+        lo, hi = (float(self.prox(far, 1e30)) for far in (-1e15, 1e15))
+        return lo, hi
+
+    def __call__(self, x: Any, digits: int | None = None) -> Any:
+        with precision(digits) as arithmetic:
+            return self.shape(None, arithmetic).value(as_numbers("x", x, arithmetic, float))[()]
+
+    def subgradient(self, x: Any, digits: int | None = None) -> tuple[Any, Any]:
+        """J's derivatives from the left and from the right."""
+        with precision(digits) as arithmetic:
+            points = as_numbers("x", x, arithmetic, float)
+            left, right = self.shape(None, arithmetic).subgradient(points)
+        return left[()], right[()]
+
+    def curvature(self, x: Any) -> Any:
+        """J''; at a knot, that of the piece to its right."""
+        return self.shape().curvature(as_numbers("x", x, FLOAT, float))[()]
+
+    def prox(self, h: Any, lam: Any, digits: int | None = None) -> Any:
+        """Arrays or scalars, broadcast together. With `digits`, mpmath numbers."""
+        with precision(digits) as arithmetic:
+            return self._apply(*as_arguments(h, lam, arithmetic), arithmetic, slope=False)[()]
+
+    def slope(self, h: Any, lam: Any, digits: int | None = None) -> Any:
+        with precision(digits) as arithmetic:
+            return self._apply(*as_arguments(h, lam, arithmetic), arithmetic, slope=True)[()]
+
+    def jumps(self, lam: float) -> list[Jump]:
+        """Where the prox jumps, and by how much."""
+        return self.graph(inputs.positive("lam", lam)).jumps
+
+    def _ramp_shape(self, lam: Any) -> Shape | None:
+        """The shape, if its prox is a sum of clipped lines."""
+        if self.depends_on_lam and (np.ndim(lam) or not 0 < lam < math.inf):
+            return None
+        shape = self.shape(lam)
+        return shape if shape.quadratic and shape.convex else None
+
+    def _apply(self, h: Array, lam: Any, arithmetic: Arithmetic, slope: bool) -> Array:
+        if arithmetic is FLOAT and (ramps := self._ramp_shape(lam)):
+            if slope:
+                return sum((g * on for g, on in entrywise.ramp_slopes(ramps, h, lam)), 0 * h)
+            if h.size <= BLOCK or np.ndim(lam):
+                return entrywise.ramp_prox(ramps, h, lam, np.empty_like(h))
+            return in_blocks(h, lambda block, out: entrywise.ramp_prox(ramps, block, lam, out))
+        if not np.ndim(lam):
+            graph = self.graph(lam, arithmetic)
+            f = (lambda block: graph.prox_and_slope(block)[1]) if slope else graph.prox
+            return in_blocks(h, lambda block, out: np.copyto(out, f(_widened(block))))
+        values, lam = np.unique(lam), np.broadcast_to(lam, h.shape)
+        if len(values) > _FEW_LAMS and arithmetic is FLOAT and not self.depends_on_lam:
+            shape = self._shape_with_prox(None, values[-1], FLOAT)
+            return entrywise.searched_prox(shape, _widened(h), lam)[slope]
+        result = np.empty_like(h)
+        for value in values:
+            here = lam == value
+            result[here] = self._apply(h[here], arithmetic.number(value), arithmetic, slope)
+        return result
+
+    def denoise(self, h: Array, lam: Number, tau: Number) -> tuple[Array, Number]:
+        if self._ramp_shape(lam):
+            lam = lam.astype(h.dtype) if np.ndim(lam) else float(lam)
+            return self._apply(h, lam, FLOAT, slope=False), self.mean_slope(h, lam, tau)
+        return super().denoise(h, lam, tau)
+
+    def _denoise_one(self, h: Array, lam: float, tau: float) -> tuple[Array, float]:
+        if lam >= self.shape(lam).max_lam * (1 - 1e-15):
+            return np.full_like(h, np.nan), math.nan  # the run ends as diverged
+        graph, slopes = self.graph(lam), []
+
+        def work(block: Array, out: Array) -> None:
+            out[:], slope = graph.prox_and_slope(_widened(block))
+            slopes.append(slope.sum())
+
+        x = in_blocks(h, work)
+        from_jumps = sum(jump.size * _density(h, jump.h, tau) for jump in graph.jumps)
+        return x, float(sum(slopes) / len(h) + from_jumps)
+
+    def mean_slope(self, h: Array, lam: Number, tau: Number) -> Number:
+        if not (shape := self._ramp_shape(lam)):
+            return self.denoise(h, lam, tau)[1]
+        slopes = entrywise.ramp_slopes(shape, h, lam.astype(h.dtype) if np.ndim(lam) else lam)
+        return sum((gain * _count(inside) for gain, inside in slopes), 0 * lam) / len(h)
+
+    def first_lam(self, tau: Number, alpha: Number, arithmetic: Arithmetic = FLOAT) -> Number:
+        """The lam at which J's mean slope over a distance pulls by that distance.
+
+        The distance is one that noise of size tau exceeds on fewer than alpha N entries.
+        """
+        reach = (tau or 1) * arithmetic.sqrt(1 + 2 * log(1 / alpha if alpha < 1 else 1.0))
+        lam = reach**2
+        for _ in range(4 if self.depends_on_lam else 1):
+            shape = self.shape(lam, arithmetic)
+            centre = clip(0 * reach, *shape.domain)
+            x = arithmetic.array([clip(centre + k * reach, *shape.domain) for k in (-1, 0, 1)])
+            values = shape.value(x).tolist()
+            slopes = [
+                abs(values[i + 1] - values[i]) / (x[i + 1] - x[i])
+                for i in range(2)
+                if x[i] < x[i + 1] and max(values[i : i + 2]) < math.inf
+            ]
+            lam = reach / steepest if (steepest := max(slopes, default=0)) > 0 else lam
+            lam = arithmetic.number(min(lam, shape.max_lam / 2))
+        return lam
+
+
+@lru_cache(maxsize=16)
+def _shape(expression: sp.Expr, lam: Number, arithmetic: Arithmetic) -> Shape:
+    return Shape(layout_at(expression, float(lam)), lam, arithmetic)
+
+
+_graph = lru_cache(maxsize=16)(Graph)  # ISTA and ADMM ask for the same lam at every step
+
+
+def _widened(h: Array) -> Array:
+    return h.astype(float) if h.dtype == np.float32 else h
+
+
+def _count(mask: Array) -> Any:
+    if mask.ndim == 1:
+        return np.count_nonzero(mask)
+    return mask.view(np.uint8).sum(axis=0, dtype=np.uint32)
+
+
+def _density(h: Array, at: float, tau: float) -> float:
+    """The density of h at one point, by a fourth-order Gaussian kernel.
+
+    Noise of size tau makes the density smooth on that scale, which sets the width.
+    """
+    if not (width := tau * len(h) ** -0.125) > 0:
+        return 0.0
+    u = (h[np.abs(h - at) < 7 * width] - at) / width
+    weight = float(((3 - u**2) * np.exp(-(u**2) / 2)).sum()) / math.sqrt(8 * math.pi)
+    return max(weight, 0.0) / (len(h) * width)
+
+
+PenaltyLike: TypeAlias = Term | str | sp.Expr
+
+
+def as_penalty(penalty: Any) -> Penalty:
+    return penalty if isinstance(penalty, Penalty) else Penalty(penalty)
+
+
+def fixed_penalty(penalty: PenaltyLike, lam: float | None = None) -> Any:
+    """A penalty that has an objective: one whose formula contains `lam` needs its value."""
+    if isinstance(penalty, Weighted):
+        return Weighted(fixed_penalty(penalty.term, lam), penalty.weights, labels=penalty.labels)
+    fixed = as_penalty(penalty)
+    if lam is not None and not fixed.expression.has(LAM):
+        raise InputError(f"{fixed.formula} contains no lam; the weight of the penalty is gamma")
+    fixed = fixed if lam is None else fixed.at(lam)
+    fixed.shape()
+    return fixed
