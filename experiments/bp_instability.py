@@ -12,7 +12,7 @@ from scipy import optimize, stats
 
 import theory as th
 from theory.base import style
-from theory.evolution.recursion import Point
+from theory.evolution.recursion import OrderParameters
 from theory.studies.coverage import evolution_of
 
 SCHEDULES = {"bp": "literal rule", "stable": "default"}
@@ -29,7 +29,9 @@ def multiplier(kappa, tau=1e-9, nudge=1e-4):
     density, alpha = on_the_boundary(kappa)
     model = th.Model(th.Prior.bernoulli_gaussian(density), alpha)
     evolution = evolution_of(th.AMP("abs(x)", schedule="bp"), model)
-    below, above = (evolution.step(Point(0, tau, tau * (kappa + d), 0)) for d in (-nudge, nudge))
+    below, above = (
+        evolution.step(OrderParameters(0, tau, tau * (kappa + d), 0)) for d in (-nudge, nudge)
+    )
     measured = (above.lam / above.tau - below.lam / below.tau) / (2 * nudge)
     return {"alpha": alpha, "kappa": kappa, "multiplier": measured}
 

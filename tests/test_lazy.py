@@ -16,7 +16,7 @@ def adaptive_statistics(A, solves):
     y, x, found = A @ x0, np.zeros_like(x0), []
     for _ in range(3):
         z = y - A @ x
-        x = np.tanh(x + (A.correction(z, 0.3) if solves else A.T @ z))
+        x = np.tanh(x + (A.ridge_solve(z, 0.3) if solves else A.T @ z))
         found += [z @ z, x @ x0, x[0]]
     return found + [A.leverage(0.3)] * solves if solves else found
 

@@ -31,10 +31,10 @@ def test_every_shape_rank_and_unit(form, shape, unit, shift):
     A = unit * rng.standard_normal((rows, rank)) @ rng.standard_normal((rank, columns))
     r, shift, operator = rng.standard_normal(rows), shift * unit**2, as_operator(form(A))
     expected = by_least_squares(A, r, shift)
-    assert_close(operator.correction(r, shift), expected)
+    assert_close(operator.ridge_solve(r, shift), expected)
     trace = sum(by_least_squares(A, A[:, i], shift)[i] for i in range(columns))
     assert operator.leverage(shift) == pytest.approx(trace / columns)
-    assert_close(operator.correction(r, shift), expected)  # now from the spectrum
+    assert_close(operator.ridge_solve(r, shift), expected)  # now from the spectrum
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -46,7 +46,7 @@ def test_a_batch_has_a_shift_for_each_column(form, limit, shape, monkeypatch):
     A, r = 1e-9 * rng.standard_normal(shape), 1e-12 * rng.standard_normal((shape[0], 3))
     A[0], A[:, 0] = A[1], A[:, 1]
     shifts, operator = np.array([0, 1e-18, 1e-16]), as_operator(form(A))
-    for found, column, shift in zip(operator.correction(r, shifts).T, r.T, shifts, strict=True):
+    for found, column, shift in zip(operator.ridge_solve(r, shifts).T, r.T, shifts, strict=True):
         assert_close(found, by_least_squares(A, column, shift))
     assert operator.leverage(shifts) == pytest.approx(as_operator(A).leverage(shifts), abs=0.05)
 
@@ -56,28 +56,28 @@ def test_the_condition_number_is_not_squared(shape):
     rng = np.random.default_rng(0)
     U, _, Vt = np.linalg.svd(rng.standard_normal(shape), full_matrices=False)
     A, x = U * np.geomspace(1, 1e-9, 20) @ Vt, Vt.T @ rng.standard_normal(20)
-    assert_close(as_operator(A).correction(A @ x, 0), x, 1e-6)
+    assert_close(as_operator(A).ridge_solve(A @ x, 0), x, 1e-6)
 
 
 def test_a_large_banded_matrix_is_factorised(monkeypatch):
     monkeypatch.delattr(ridge, "lsqr")
     D = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(19_999, 20_000))
     x = np.random.default_rng(0).standard_normal(20_000)
-    assert_close(as_operator(D).correction(D @ x, 0), x - x.mean(), 1e-7)
+    assert_close(as_operator(D).ridge_solve(D @ x, 0), x - x.mean(), 1e-7)
 
 
 def test_a_factor_is_made_once_and_many_shifts_share_a_spectrum(monkeypatch):
-    made, original = [], ridge.factorised
-    monkeypatch.setattr(ridge, "factorised", lambda *args: made.append(1) or original(*args))
+    made, original = [], ridge.inverse
+    monkeypatch.setattr(ridge, "inverse", lambda *args: made.append(1) or original(*args))
     A = as_operator(np.random.default_rng(0).standard_normal((5, 9)))
     for _ in range(30):
-        A.correction(np.ones(5), 0.5)
+        A.ridge_solve(np.ones(5), 0.5)
     assert len(made) == 1
     for shift in range(100):
-        A.correction(np.ones(5), shift)
+        A.ridge_solve(np.ones(5), shift)
     assert len(made) < 20
 
 
 def test_a_zero_matrix_corrects_nothing():
     A = as_operator(np.zeros((2, 3)))
-    assert not A.correction(np.ones(2), 0).any() and A.leverage(0) == 0
+    assert not A.ridge_solve(np.ones(2), 0).any() and A.leverage(0) == 0

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import theory as th
-from theory.evolution.recursion import Point
+from theory.evolution.recursion import OrderParameters
 from theory.studies.coverage import evolution_of
 
 CASES = int(os.environ.get("THEORY_CASES", 12))
@@ -119,7 +119,7 @@ def test_fixed_points_stand_still_and_the_end_point_is_where_the_recursion_ends(
         if not point.tau:
             assert not model.noise_var and (model.alpha >= continuous or not point.stable)
             continue
-        after = evolution.step(Point(point.mse, point.tau, point.lam, 10))
+        after = evolution.step(OrderParameters(point.mse, point.tau, point.lam, 10))
         assert after[:3] == pytest.approx((point.mse, point.tau, point.lam), rel=1e-6, abs=1e-30)
         if not prior.slab and point.tau > 0.01:
             expected = plain_error(evolution.denoiser, prior, point.tau, point.lam)

@@ -4,16 +4,13 @@ import enum
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, style
 from theory.base.results import Result
 from theory.numerics.arithmetic import Array, Number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 DIVERGED_RESIDUAL = 1e10
 
@@ -65,7 +62,7 @@ class Run(Result):
         scalars = {name: values for name, values in self.history.items() if values.ndim == 1}
         return {"step": range(self.steps + 1), **scalars}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         for name, values in self.history.items():
             if name.endswith("_residual"):
                 ax.semilogy(values, label=name.removesuffix("_residual"))

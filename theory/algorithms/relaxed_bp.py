@@ -7,7 +7,6 @@ import numpy as np
 
 from theory.algorithms.amp import threshold_residual
 from theory.base import inputs, memory
-from theory.matrices.columns import written_out
 from theory.matrices.data import Data
 from theory.models.bayes import as_denoiser
 from theory.models.schedules import Schedule, first_lam, make_schedule
@@ -55,7 +54,7 @@ class RelaxedBP:
         (rows, columns), alpha = data.A.shape, data.A.alpha
         what = f"belief propagation on {rows} x {columns} edges (AMP needs no messages)"
         memory.require_memory(8 * ARRAYS_PER_EDGE * rows * columns, what)
-        A, (x, z) = written_out(data.A), data.at_start(x)
+        A, (x, z) = data.A.written_out(), data.at_start(x)
         lam = first_lam(self.schedule, self.denoiser, rms(z) / alpha**0.5, alpha, self.gamma)
         x_out, chi_out = (
             np.broadcast_to(v, A.shape) for v in (x, max(alpha * lam - self.gamma, 0))

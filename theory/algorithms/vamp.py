@@ -10,7 +10,7 @@ from theory.algorithms.amp import threshold_residual
 from theory.base import inputs
 from theory.matrices.data import Data
 from theory.models.bayes import Bayes, as_denoiser
-from theory.models.extrinsic import first_variances, lam_after, odds, proper
+from theory.models.extrinsic import clipped_slope, first_variances, lam_after, variance_ratio
 from theory.models.schedules import Given, Reading, Schedule, bounded, make_schedule
 from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
 from theory.terms.denoiser import Denoiser
@@ -85,12 +85,14 @@ class VAMP:
     def step(self, data: Data, state: VAMPState) -> VAMPState:
         h, lam = state.ahead, state.lam
         x, a = self.denoiser.denoise(h, lam, state.tau)
-        a = 0.5 if self.frozen else proper(a)
-        r, chi = x + like(x, odds(a)) * (x - h), bounded(lam * odds(a))
+        a = 0.5 if self.frozen else clipped_slope(a)
+        r, chi = x + like(x, variance_ratio(a)) * (x - h), bounded(lam * variance_ratio(a))
         ahead, tau, leverage = self._linear_step(data, r, data.y - data.A @ r, chi)
 
         def growth_at(other: Number) -> Number:
-            chi = bounded(other * odds(proper(self.denoiser.mean_slope(h, other, state.tau))))
+            chi = bounded(
+                other * variance_ratio(clipped_slope(self.denoiser.mean_slope(h, other, state.tau)))
+            )
             return lam_after(chi, data.A.leverage(self.gamma / chi)) / other
 
         now = Reading(state.t + 1, lam, tau, lam_after(chi, leverage) / lam, growth_at)
@@ -100,7 +102,7 @@ class VAMP:
         self, data: Data, r: Array, z: Array, chi: Number
     ) -> tuple[Array, Number, Number]:
         leverage = 0.5 if self.frozen else bounded(data.A.leverage(self.gamma / chi))
-        move = data.A.correction(z, self.gamma / chi) / like(r, leverage)
+        move = data.A.ridge_solve(z, self.gamma / chi) / like(r, leverage)
         return r + move, rms(move) * clip(1 - leverage, 0.05, 1) ** 0.5, leverage
 
     def residuals(self, data: Data, old: VAMPState, new: VAMPState) -> dict[str, Number]:

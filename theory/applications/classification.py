@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from theory.applications import hinge, logistic
-from theory.base import inputs
+from theory.base import inputs, style
 from theory.base.errors import InputError
 from theory.base.labels import Labels, require_agreement, require_same_labels
 from theory.base.results import Result
@@ -17,9 +17,6 @@ from theory.checks.margin_gap import Candidate, Labelled
 from theory.matrices.columns import Columns
 from theory.matrices.operator import as_operator
 from theory.numerics.arithmetic import Array, relative
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,7 +52,7 @@ class Classifier(Result):
         features = [*range(len(self.weights)), "intercept"]
         return {"feature": features, "weight": [*self.weights, self.intercept]}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         ax.stem(self.weights, basefmt="k-")
         ax.set(xlabel="feature", ylabel="weight")
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -16,15 +16,12 @@ from theory.algorithms.admm.splitting import Block, Split
 from theory.applications.orthant_newton import Local, refinements
 from theory.applications.staged import stages
 from theory.applications.weighted_l1 import weighted_l1_prox
-from theory.base import inputs, memory
+from theory.base import inputs, memory, style
 from theory.base.errors import InputError
 from theory.base.results import Result
 from theory.checks.precision_gap import precision_gap
 from theory.matrices.symmetry import symmetric
 from theory.numerics.arithmetic import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 FIRST_RHO, FIRST_STAGE, NEWTON_ROUNDS = 0.5, 30, 20
 
@@ -51,7 +48,7 @@ class Selection(Result):
         rows, columns = np.nonzero(np.triu(self.precision))
         return {"row": rows, "column": columns, "precision": self.precision[rows, columns]}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         ax.spy(self.precision)
 
 

@@ -25,12 +25,12 @@ def candidates(problem: Labelled, steps: int) -> Iterator[tuple[Candidate, int]]
 
     def ridge(h: Array, lam: float) -> tuple[Array, float]:
         """argmin |Xw + b - h|^2/(2 lam) + gamma |w|^2/2."""
-        w = X.correction(h, gamma * lam)
+        w = X.ridge_solve(h, gamma * lam)
         if not problem.intercept:
             return w, 0.0
         if not sparse.issparse(problem.X):  # then its columns are centred
             return w, h.mean()
-        per_b = X.correction(np.ones_like(h), gamma * lam)
+        per_b = X.ridge_solve(np.ones_like(h), gamma * lam)
         b = np.sum(h - X @ w) / np.sum(1 - X @ per_b)
         return w - b * per_b, b
 

@@ -3,21 +3,18 @@
 import math
 import warnings
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from theory.applications.image_admm import ImageADMM, denoise_in_place
-from theory.base import inputs, memory
+from theory.base import inputs, memory, style
 from theory.base.errors import InputError
 from theory.base.results import Result
 from theory.checks.image_gap import Gap
 from theory.matrices.differences import BOUNDARIES, Differences
 from theory.numerics.arithmetic import Array, relative
 from theory.terms.roughness import PENALTIES
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 BYTES_PER_PIXEL = 200  # to work on one channel
 
@@ -53,7 +50,7 @@ class Denoised(Result):
         names = ("row", "column", "channel")
         return {**dict(zip(names, places, strict=False)), "value": self.image.ravel()}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         colours = colours_of(self.image)
         shown = relative(colours - colours.min(), np.ptp(colours))
         ax.imshow(shown if shown.shape[2] == 3 else shown[..., 0], cmap="gray")

@@ -35,7 +35,7 @@ def candidates(problem: Labelled, steps: int) -> Iterator[tuple[Candidate, int]]
 
     def project(h: Array, _: float) -> Array:
         t, v = np.split(h, [rows])
-        v = v + A.correction(t - A @ v, 1.0)
+        v = v + A.ridge_solve(t - A @ v, 1.0)
         return np.concatenate([A @ v, v])
 
     def shrink(h: Array, lam: float) -> Array:

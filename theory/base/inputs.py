@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike as ArrayLike  # a user's array, list or table
 from numpy.typing import NDArray
 
 from theory.base.errors import InputError

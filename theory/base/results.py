@@ -12,15 +12,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mpmath
 import numpy as np
 
+from theory.base import style
 from theory.base.errors import InputError
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 PathLike = str | os.PathLike[str]
 
@@ -40,15 +38,13 @@ class Result(ABC):
         """Columns of equal length, by name."""
 
     @abstractmethod
-    def _plot(self, ax: "Axes") -> None: ...
+    def _plot(self, ax: style.Axes) -> None: ...
 
     def __repr__(self) -> str:
         return self.summary()
 
-    def plot(self, ax: "Axes | PathLike | None" = None) -> "Axes":
+    def plot(self, ax: style.Axes | PathLike | None = None) -> style.Axes:
         """Draw onto `ax`, into the file that it names, or onto a new figure."""
-        from theory.base import style
-
         if isinstance(ax, str | os.PathLike):
             with style.publication(), replacing(ax) as scratch:
                 figure, target = style.panels(height=3.2)

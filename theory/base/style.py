@@ -1,15 +1,19 @@
-"""One publication style. Series differ in dash or marker as well as colour, for greyscale."""
+"""One publication style. Series differ in dash or marker as well as colour, for greyscale.
+
+Matplotlib takes long to load, so importing this module does not load it: drawing does.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-import matplotlib.pyplot as plt
 from cycler import cycler
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import Colormap
+else:
+    Axes = Colormap = object
 
 COLOURS = ["#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#777777"]
 DASHES: list[Any] = [
@@ -23,7 +27,6 @@ DASHES: list[Any] = [
     (0, (1, 3)),
 ]
 MARKERS = "os^Dv<>P"
-SUCCESS = LinearSegmentedColormap.from_list("success", ["#5b7f9b", "#ffffff"])
 TEXT_WIDTH = 6.5  # inches
 
 SETTINGS: dict[Any, Any] = {
@@ -50,11 +53,15 @@ SETTINGS: dict[Any, Any] = {
 
 
 def publication() -> AbstractContextManager[None]:
+    import matplotlib
+
     return matplotlib.rc_context(SETTINGS)
 
 
 def panels(columns: int = 1, rows: int = 1, height: float = 2.6, **options: Any) -> Any:
     """A figure as wide as a page of text, and its axes. `height` is that of one row."""
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(TEXT_WIDTH if columns > 1 else 4.5, height * rows))
     return figure, figure.subplots(rows, columns, **options)
 
@@ -75,6 +82,12 @@ def points(series: int) -> dict[str, Any]:
     }
 
 
+def success_colours() -> Colormap:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("success", ["#5b7f9b", "#ffffff"])
+
+
 def literal(text: str) -> str:
     """A user's text, which Matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")
@@ -86,5 +99,7 @@ def drawing(ax: Axes | None) -> Iterator[Axes]:
     if ax is not None:
         yield ax
         return
+    import matplotlib.pyplot as plt
+
     with publication():
         yield plt.subplots()[1]

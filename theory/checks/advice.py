@@ -77,7 +77,7 @@ def _unsolvable(problem: Problem, found: Certificate) -> list[str]:
         return []
     A, y = problem.columns.A, problem.y
     if problem.columns.dense and y.any():
-        miss = np.linalg.norm(y - A @ A.correction(y, 0.0)) / np.linalg.norm(y)
+        miss = np.linalg.norm(y - A @ A.ridge_solve(y, 0.0)) / np.linalg.norm(y)
         if miss > max(found.tol, 1e-7):
             return [f"Ax = y has no solution: the best x misses y by {miss:.2g} of its size."]
     return ["x does not satisfy Ax = y, which gamma = 0 asks for."]

@@ -7,18 +7,15 @@ correlated t statistics is so large, by the Kac-Rice bound on the upcrossings of
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from theory.base import inputs
+from theory.base import inputs, style
 from theory.base.errors import InputError
 from theory.base.results import Result
 from theory.numerics.arithmetic import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ROUNDING = 1e-22  # of the signal's power: float64 runs stop improving a little below this
 _FEW_ENTRIES = 10
@@ -51,9 +48,7 @@ class Comparison(Result):
         names = "predicted", "observed", "standard_error", "score"
         return {"step": range(len(self.observed)), **{name: getattr(self, name) for name in names}}
 
-    def _plot(self, ax: "Axes") -> None:
-        from theory.base import style
-
+    def _plot(self, ax: style.Axes) -> None:
         steps, spread = np.arange(len(self.observed)), np.exp(2 * self.standard_error)
         if np.isnan(self.predicted[:-1]).all():
             ax.axhline(self.predicted[-1], label="predicted end point", **style.line(0))

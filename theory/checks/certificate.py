@@ -16,7 +16,7 @@ from theory.checks import advice
 from theory.checks.conditions import NEAR, Conditions, Problem
 from theory.checks.duality import duality_gap, into_bounds
 from theory.checks.verdict import Certificate, Verdict
-from theory.matrices.columns import Columns, written_out
+from theory.matrices.columns import Columns
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, precision, relative
 from theory.terms.penalty import as_penalty, fixed_penalty
@@ -57,7 +57,7 @@ def certify(
         if digits is None:
             found = examine(problem, floats, tol, dual)
         else:
-            A, y, x = map(arithmetic.array, (written_out(data.A), np.ravel(y), np.ravel(x)))
+            A, y, x = map(arithmetic.array, (data.A.written_out(), np.ravel(y), np.ravel(x)))
             found = _Examination(problem, A, y, x, digits, arithmetic).certificate(tol, dual)
     return advice.explained(found, problem)
 

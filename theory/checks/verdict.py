@@ -2,16 +2,14 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mpmath
 import numpy as np
 
+from theory.base import style
 from theory.base.results import Result
 from theory.numerics.arithmetic import Array, Number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Verdict(enum.StrEnum):
@@ -72,10 +70,8 @@ class Certificate(Result):
             "residual": self.residuals,
         }
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         """At a minimiser the points lie on the graph of dJ."""
-        from theory.base import style
-
         x, g, failing = (
             self.x.astype(float),
             self.correlations.astype(float),

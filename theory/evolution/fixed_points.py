@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from theory.base.errors import NoProxError
-from theory.evolution.recursion import SMALLEST_ERROR, Evolution, Point
+from theory.evolution.recursion import SMALLEST_ERROR, Evolution, OrderParameters
 from theory.models.bayes import Bayes
 from theory.models.schedules import Given, TiedToNoise
 from theory.numerics.arithmetic import Array
@@ -107,7 +107,7 @@ def attracts(evolution: Evolution, rest: Rest) -> bool:
 
     def image(logs: Array) -> Array:
         tau, lam = np.exp(logs).tolist()
-        return np.log(evolution.step(Point(0, tau, lam, late))[1:3])
+        return np.log(evolution.step(OrderParameters(0, tau, lam, late))[1:3])
 
     here, nudge = np.log(rest), 1e-5
     jacobian = [(image(here + d) - image(here - d)) / (2 * nudge) for d in nudge * np.eye(2)]
@@ -137,17 +137,17 @@ def _recoveries(evolution: Evolution) -> list[Rest]:
     return list(filter(unbiased, rests))
 
 
-def near_recovery(evolution: Evolution, rest: Rest) -> Point:
+def near_recovery(evolution: Evolution, rest: Rest) -> OrderParameters:
     """A state with a tiny error, beside this fixed point without any."""
     scale, late = evolution.model.prior.finest_scale, evolution.schedule.varies_until
     if rest.lam:
-        return Point(0, _NO_NOISE * scale, rest.lam, late)
+        return OrderParameters(0, _NO_NOISE * scale, rest.lam, late)
     tau = 1e-12 * scale
     if isinstance(evolution.schedule, TiedToNoise):
-        return Point(0, tau, evolution.schedule.at(tau), late)
+        return OrderParameters(0, tau, evolution.schedule.at(tau), late)
     # lam falls at least as fast as tau, which first_lam does not where J is smooth at zero.
     fine, coarse = (evolution.denoiser.first_lam(t, evolution.alpha) for t in (tau, scale))
-    return Point(0, tau, min(fine, coarse * tau / scale), late)
+    return OrderParameters(0, tau, min(fine, coarse * tau / scale), late)
 
 
 def _recovery_attracts(evolution: Evolution, rest: Rest) -> bool:

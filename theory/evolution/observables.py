@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from theory.base import style
 from theory.base.results import Result
 from theory.evolution.averages import over_h
 from theory.evolution.fixed_points import Rest, attracts, near_recovery
@@ -12,9 +13,6 @@ from theory.evolution.recursion import AMPEvolution, Evolution
 from theory.models.bayes import Bayes
 from theory.models.model import Model
 from theory.numerics.arithmetic import FLOAT
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +46,7 @@ class FixedPoint(Result):
     def table(self) -> dict[str, Any]:
         return FixedPoints([self]).table()
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         face = "black" if self.stable else "white"
         ax.plot(self.lam, self.mse, "o", color="black", markerfacecolor=face)
         ax.set(xlabel=r"threshold $\lambda$ (filled: stable)", ylabel="mean squared error")
@@ -81,7 +79,7 @@ class FixedPoints(Result, list[FixedPoint]):
     def to_dict(self) -> dict[str, Any]:
         return {"fixed_points": [point.to_dict() for point in self]}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         for point in self:
             point.plot(ax)
 

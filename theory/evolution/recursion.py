@@ -8,7 +8,7 @@ from typing import NamedTuple
 from theory.base.errors import NoProxError
 from theory.evolution.averages import Averages, averages
 from theory.matrices.ensembles import Filter
-from theory.models.extrinsic import first_variances, lam_after, odds, proper
+from theory.models.extrinsic import clipped_slope, first_variances, lam_after, variance_ratio
 from theory.models.model import Model
 from theory.models.schedules import Reading, Schedule, bounded, first_lam
 from theory.numerics.arithmetic import FLOAT, TINY, Arithmetic, Number
@@ -18,7 +18,7 @@ SMALLEST_ERROR = 1e-280
 _DIVERGED = 1e20  # the error against the size of the data, as for a run at finite N
 
 
-class Point(NamedTuple):
+class OrderParameters(NamedTuple):
     """The error after t steps, and the noise and threshold that the next step will meet."""
 
     mse: Number
@@ -52,7 +52,7 @@ class Evolution(ABC):
         )
 
     @abstractmethod
-    def start(self) -> Point: ...
+    def start(self) -> OrderParameters: ...
 
     @abstractmethod
     def outcome(self, tau: Number, lam: Number) -> Outcome: ...
@@ -61,16 +61,16 @@ class Evolution(ABC):
     def gamma_at(self, lam: Number, slope: Number) -> Number:
         """The gamma of the problem that a fixed point with this lam and mean slope solves."""
 
-    def step(self, point: Point) -> Point:
+    def step(self, point: OrderParameters) -> OrderParameters:
         found, tau, growth, _ = self.outcome(point.tau, point.lam)
         now = Reading(
             point.t + 1, point.lam, tau, growth, lambda lam: self.outcome(point.tau, lam).growth
         )
         if isinstance(self, AMPEvolution):  # a run of VAMP knows its tau only roughly
             now = now._replace(contraction=tau / point.tau, slope=found.slope)
-        return Point(found.mse, tau, self.schedule.next(now, self.arithmetic), now.t)
+        return OrderParameters(found.mse, tau, self.schedule.next(now, self.arithmetic), now.t)
 
-    def trajectory(self) -> Iterator[Point]:
+    def trajectory(self) -> Iterator[OrderParameters]:
         """Every point from x = 0 on. A diverged recursion stays at an infinite error."""
         point, moving = self.start(), True
         largest = _DIVERGED * (self.power + point.tau**2 + SMALLEST_ERROR)
@@ -84,7 +84,7 @@ class Evolution(ABC):
             except (OverflowError, NoProxError):
                 point = old._replace(mse=math.inf)
             if point.mse > largest or point.tau == math.inf:
-                point = Point(math.inf, math.inf, math.nan, point.t)
+                point = OrderParameters(math.inf, math.inf, math.nan, point.t)
             settled = (
                 point[:3] == old[:3] or not SMALLEST_ERROR < point.mse + self.noise_var < math.inf
             )
@@ -101,10 +101,10 @@ class Evolution(ABC):
 class AMPEvolution(Evolution):
     """tau^2 = (mse + noise_var)/alpha,  mse <- E (eta - x0)^2,  b = E eta'/alpha."""
 
-    def start(self) -> Point:
+    def start(self) -> OrderParameters:
         tau = self._root((self.power + self.noise_var) / self.alpha)
         lam = first_lam(self.schedule, self.denoiser, tau, self.alpha, self.gamma, self.arithmetic)
-        return Point(self.power, tau, lam, 0)
+        return OrderParameters(self.power, tau, lam, 0)
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)
@@ -126,19 +126,21 @@ class VAMPEvolution(Evolution):
     tau^2 <- (E (r - x0)^2 variance + noise_var noise_gain)/leverage^2
     """
 
-    def start(self) -> Point:
+    def start(self) -> OrderParameters:
         rough = self._root((self.power + self.noise_var) / self.alpha)
         chi, lam = first_variances(
             *(self.denoiser, self.schedule, rough, self.alpha, self.gamma),
             lambda shift: self._filter(shift).leverage,
             self.arithmetic,
         )
-        return Point(self.power, self._noise(self.power, self._filter(self.gamma / chi)), lam, 0)
+        return OrderParameters(
+            self.power, self._noise(self.power, self._filter(self.gamma / chi)), lam, 0
+        )
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)
-        a = proper(found.slope)
-        chi = bounded(lam * odds(a))
+        a = clipped_slope(found.slope)
+        chi = bounded(lam * variance_ratio(a))
         linear = self._filter(self.gamma / chi)
         error = found.mse - a * (2 * found.slope - a) * tau * tau
         if error < 1e-3 * found.mse:  # the difference has lost digits, so integrate it directly

@@ -31,7 +31,7 @@ class Columns:
         if sparse.issparse(entries) and size > SMALL_SPARSE and 4 * entries.nnz < size:
             self.entries: Any = sparse.csc_array(entries, dtype=float)
         elif sparse.issparse(entries) or isinstance(entries, np.ndarray) or size <= SMALL_OPERATOR:
-            self.entries = written_out(A)
+            self.entries = A.written_out()
         else:
             self.entries = None
         self.dense = isinstance(self.entries, np.ndarray)
@@ -191,15 +191,3 @@ class _Subset(Operator):
 
     def transposed_times(self, z: Array) -> Array:
         return self.whole.transposed_times(z)[self.places]
-
-
-def written_out(A: Operator) -> Array:
-    """All entries of A, as a dense array."""
-    entries, (rows, columns) = getattr(A, "entries", None), A.shape
-    if isinstance(entries, np.ndarray):
-        return entries.astype(float, copy=False)
-    if entries is not None and sparse.issparse(entries):
-        return entries.toarray().astype(float, copy=False)
-    return inputs.finite_array(
-        "A", (A.T @ np.eye(rows)).T if rows < columns else A @ np.eye(columns)
-    )

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from theory.matrices.operator import Matrix
-from theory.matrices.ridge import factorised
 from theory.numerics.arithmetic import Array
+from theory.numerics.positive_definite import inverse
 
 LONGEST_FACTORISED = 1000  # side of a Gram matrix. A sparse matrix beyond it is only multiplied
 FEW_COLUMNS = 200  # up to here P^T P is cheap, and unlike P P^T it ignores the features' units
@@ -20,7 +20,7 @@ def with_column(X: Any, value: float) -> Any:
 
 
 def for_a_few_solves(X: Any) -> Matrix:
-    return Matrix(aslinearoperator(X) if _too_large(X) else X)
+    return Products(X.shape, X.dot, X.T.dot) if _too_large(X) else Matrix(X)
 
 
 def first_stage(X: Any) -> int:
@@ -49,7 +49,7 @@ def newton_solve(P: Any, ridge: float, b: Array) -> Array:
     gram = P.T @ P if by_columns else P @ P.T
     gram = gram.toarray() if sparse.issparse(gram) else gram
     np.fill_diagonal(gram, gram.diagonal() + ridge)
-    if not (solver := factorised(gram, np.inf)):
+    if not (solver := inverse(gram)):
         return 0 * b
     if by_columns:
         return solver(b)

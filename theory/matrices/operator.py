@@ -1,9 +1,10 @@
 """A matrix as the algorithms see it: products with it and with its transpose."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 
@@ -12,7 +13,7 @@ from theory.base.errors import InputError
 from theory.base.labels import Labels, labels_of
 from theory.base.threads import cached_property
 from theory.matrices.ridge import Ridge
-from theory.matrices.user_operator import Product, checked_products
+from theory.matrices.user_operator import HasProducts, Product, checked_products
 from theory.numerics.arithmetic import Array, Number
 
 _NARROW_BATCH = 6  # columns; so few do not repay the repacking of A in a matrix product
@@ -44,8 +45,7 @@ class Operator(ABC):
         """The largest singular value. An ensemble that knows it sets it instead."""
         rows, columns = self.shape
         if min(rows, columns) <= 32:
-            entries = self.T @ np.eye(rows) if rows < columns else self @ np.eye(columns)
-            return float(np.linalg.norm(entries, 2))
+            return float(np.linalg.norm(self.written_out(), 2))
         start = np.random.default_rng(0).standard_normal(min(rows, columns))
         if not (self.T @ start if rows < columns else self @ start).any():
             return 0.0
@@ -53,13 +53,19 @@ class Operator(ABC):
             svds(self._products(), 1, tol=1e-2, v0=start, return_singular_vectors=False)[0]
         )
 
-    def correction(self, r: Array, shift: Number) -> Array:
+    def written_out(self) -> Array:
+        """All entries, as a dense float64 array."""
+        rows, columns = self.shape
+        entries = (self.T @ np.eye(rows)).T if rows < columns else self @ np.eye(columns)
+        return inputs.finite_array("A", entries)
+
+    def ridge_solve(self, r: Array, shift: Number) -> Array:
         """A^T (A A^T + shift I)^+ r. In a batch, each column may have a shift of its own.
 
-        v + A.correction(y - A @ v, shift) minimises |y - Ax|^2 + shift |x - v|^2. At shift = 0
+        v + A.ridge_solve(y - A @ v, shift) minimises |y - Ax|^2 + shift |x - v|^2. At shift = 0
         it is the least-squares solution nearest to v, whatever the rank of A.
         """
-        return self._ridge.correction(r, shift)
+        return self._ridge.ridge_solve(r, shift)
 
     def leverage(self, shift: Number) -> Number:
         """The trace of A^T (A A^T + shift I)^+ A, over N.
@@ -92,7 +98,7 @@ class Products(Operator):
 
 
 class Matrix(Operator):
-    """A NumPy array, a SciPy sparse array or a LinearOperator, held in `entries`."""
+    """A NumPy array or a SciPy sparse array, held in `entries`."""
 
     def __init__(self, entries: Any) -> None:
         self.entries, self.shape = entries, entries.shape
@@ -102,6 +108,10 @@ class Matrix(Operator):
 
     def transposed_times(self, z: Array) -> Array:
         return _product(self._transposed, z)
+
+    def written_out(self) -> Array:
+        entries = self.entries.toarray() if sparse.issparse(self.entries) else self.entries
+        return entries.astype(float, copy=False)
 
     @cached_property
     def _transposed(self) -> Any:
@@ -119,6 +129,9 @@ def _product(entries: Any, x: Array) -> Array:
     if 0 < x.shape[1] <= _NARROW_BATCH:
         return np.array([entries @ column for column in x.T]).T
     return (x.T @ entries.T).T
+
+
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | HasProducts | Operator
 
 
 def as_operator(A: Any, name: str = "A") -> Operator:

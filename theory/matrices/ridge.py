@@ -4,40 +4,22 @@ A few shifts are served by factorising the smaller Gram matrix for each. Many sh
 singular matrix, are served by its spectrum. What is too large for either goes to LSQR.
 """
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.sparse.linalg import lsqr, splu
+from scipy.sparse.linalg import lsqr
 
 from theory.base import memory
 from theory.base.threads import cached_property
 from theory.numerics.arithmetic import FLOAT, Array, Number
-
-Solver = Callable[[Array], Array]
+from theory.numerics.positive_definite import Map, inverse
 
 DENSE_ENTRIES = 10**7  # the largest dense array that is made of a sparse or operator matrix
 FACTORS_PER_SPECTRUM = 12  # this many Cholesky factors cost about one eigendecomposition
 WORST_CONDITION = 1e7  # of a Gram matrix, which squares that of A
 PROBES = 4
-
-
-def factorised(matrix: Any, worst_condition: float) -> Solver | None:
-    """The solver of a positive definite system, or None if it is singular or nearly so."""
-    try:
-        if sparse.issparse(matrix):
-            lu = splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
-            pivots = lu.U.diagonal()
-            return lu.solve if pivots.min() * worst_condition > pivots.max() else None
-        factor = linalg.cho_factor(matrix, check_finite=False)
-    except (RuntimeError, linalg.LinAlgError):
-        return None
-    reciprocal, _ = linalg.lapack.dpocon(factor[0], np.linalg.norm(matrix, 1))
-    solver = partial(linalg.cho_solve, factor, check_finite=False)
-    return solver if reciprocal * worst_condition > 1 else None
 
 
 class Ridge:
@@ -47,10 +29,10 @@ class Ridge:
         self.A, self.side, self.wide = A, min(A.shape), A.shape[0] <= A.shape[1]
         self.densifiable = isinstance(A, np.ndarray) or A.shape[0] * A.shape[1] <= DENSE_ENTRIES
         self.small = self.densifiable or (sparse.issparse(A) and self.side**2 <= DENSE_ENTRIES)
-        self.latest: tuple[float, Solver | None] = (np.nan, None)
+        self.latest: tuple[float, Map | None] = (np.nan, None)
         self.factors_made = 0
 
-    def correction(self, r: Array, shift: Number) -> Array:
+    def ridge_solve(self, r: Array, shift: Number) -> Array:
         if np.ndim(shift) == 0 and (solver := self._solver(float(shift))):
             return self._through(solver, r)
         if self.small:
@@ -58,7 +40,7 @@ class Ridge:
         if r.ndim == 1:
             return self._iteratively(r, shift)
         shifts = np.broadcast_to(shift, r.shape[1])
-        return np.stack([self.correction(*pair) for pair in zip(r.T, shifts, strict=True)]).T
+        return np.stack([self.ridge_solve(*pair) for pair in zip(r.T, shifts, strict=True)]).T
 
     def leverage(self, shift: Number) -> Number:
         if self.small:
@@ -67,15 +49,15 @@ class Ridge:
         if np.ndim(shift):
             return np.array([self.leverage(one) for one in shift])
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.A.shape[0], PROBES))
-        return np.sum(signs * (self.A @ self.correction(signs, shift))) / PROBES / self.A.shape[1]
+        return np.sum(signs * (self.A @ self.ridge_solve(signs, shift))) / PROBES / self.A.shape[1]
 
-    def _through(self, inverse_gram: Solver, r: Array) -> Array:
+    def _through(self, inverse_gram: Map, r: Array) -> Array:
         kind = np.result_type(r, np.float32)  # so that a float32 matrix is not converted
         if self.wide:
             return self.A.T @ inverse_gram(r).astype(kind, copy=False)
         return inverse_gram(self.A.T @ r).astype(kind, copy=False)
 
-    def _solver(self, shift: float) -> Solver | None:
+    def _solver(self, shift: float) -> Map | None:
         if self.small and ("_spectrum" in vars(self) or self.factors_made > FACTORS_PER_SPECTRUM):
             return None
         if not (self.small or self._banded):
@@ -83,7 +65,7 @@ class Ridge:
         latest = self.latest
         if shift != latest[0]:
             identity = np.eye(self.side) if self.small else sparse.eye_array(self.side)
-            latest = (shift, factorised(self._gram + shift * identity, WORST_CONDITION))
+            latest = (shift, inverse(self._gram + shift * identity, WORST_CONDITION))
             self.latest, self.factors_made = latest, self.factors_made + 1
         return latest[1]
 

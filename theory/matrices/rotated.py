@@ -36,7 +36,7 @@ class Rotated(Operator):
         v[..., : self._rank - 1] += self._below * u[..., 1:]
         return self._rotation.T @ v.T
 
-    def correction(self, r: Array, shift: Number) -> Array:
+    def ridge_solve(self, r: Array, shift: Number) -> Array:
         columns = r[: self._rank].reshape(self._rank, -1).T
         solved = [
             lapack.dptsv(self._gram_diagonal + t, self._gram_side, column)[2]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svd
 
-from theory.matrices.columns import Columns, written_out
+from theory.matrices.columns import Columns
 from theory.matrices.operator import Matrix
 from theory.numerics.arithmetic import Array
 
@@ -28,7 +28,7 @@ def whitenings(columns: Columns) -> list[Whitening]:
     """From the most faithful to the most stable; none if A is well conditioned or too large."""
     if not columns.dense and np.prod(columns.A.shape) > LARGEST_SPARSE:
         return []
-    A = written_out(columns.A)
+    A = columns.A.written_out()
     if not A.any() or _is_well_conditioned(A / np.sqrt(columns.squares)):
         return []
     A = A / columns.row_norms[:, None]

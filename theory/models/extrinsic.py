@@ -10,13 +10,14 @@ from theory.terms.denoiser import Denoiser
 _MARGIN = 1e-9
 
 
-def proper(share: Number) -> Number:
+def clipped_slope(slope: Number) -> Number:
     """A mean slope, kept from 0 and 1, where the message that it scales would not be finite."""
-    return clip(share, _MARGIN, 1 - _MARGIN)
+    return clip(slope, _MARGIN, 1 - _MARGIN)
 
 
-def odds(share: Number) -> Number:
-    return share / (1 - share)
+def variance_ratio(slope: Number) -> Number:
+    """The variance of the extrinsic message over that of the incoming one."""
+    return slope / (1 - slope)
 
 
 def lam_after(chi: Number, leverage: Number) -> Number:

@@ -2,11 +2,11 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from theory.base import inputs, memory
+from theory.base import inputs, memory, style
 from theory.base.progress import progress_bar
 from theory.base.results import Result
 from theory.checks.certificate import checked_tol
@@ -18,9 +18,6 @@ from theory.solvers.newton import Point, natural_gamma
 from theory.solvers.solution import Solution
 from theory.solvers.solving import certified
 from theory.terms.penalty import fixed_penalty
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 DEFAULT_SHARES = np.geomspace(1, 1e-3, 50)  # of the largest gamma
 
@@ -49,7 +46,7 @@ class SolutionPath(Result):
         entries = {f"x{i}": column for i, column in enumerate(self.x.T)}
         return {"gamma": self.gammas, "residual": self.residuals, **entries}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         order = np.argsort(self.gammas)
         ax.plot(self.gammas[order], self.x[order][:, self.x.any(axis=0)])
         ax.set(xscale="log" if self.gammas.all() else "linear", xlabel=r"$\gamma$", ylabel="$x_i$")

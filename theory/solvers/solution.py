@@ -1,16 +1,14 @@
 """What `solve` returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from theory.base import style
 from theory.base.results import Result
 from theory.checks.verdict import Certificate
 from theory.numerics.arithmetic import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +26,6 @@ class Solution(Result):
     def table(self) -> dict[str, Any]:
         return {"index": range(len(self.x)), "x": self.x}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         ax.vlines(range(len(self.x)), 0, self.x, linewidth=0.8)
         ax.set(xlabel="$i$", ylabel="$x_i$")

@@ -1,13 +1,11 @@
 """A phase boundary over several densities."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from theory.base import style
 from theory.base.results import Result, plain
 from theory.numerics.arithmetic import Number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,7 +20,7 @@ class Boundary(Result):
     def table(self) -> dict[str, Any]:
         return {"density": self.density, "critical_alpha": self.critical_alpha}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         ax.plot(self.density, [float(alpha) for alpha in self.critical_alpha], marker="o")
         ax.set(xlabel="density", ylabel=r"$\alpha = M/N$", title="exact recovery above the line")
         ax.set(xlim=(0, 1), ylim=(0, 1.02))

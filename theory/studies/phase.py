@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, style
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.base.threads import cached_property
@@ -20,9 +20,6 @@ from theory.studies.grid import MAX_TRIALS, Cell, Trials, run_grid
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.proportions import Transition, fit_transition, rate_interval
 from theory.studies.sampling import MAX_N
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,7 +71,7 @@ class PhaseDiagram(Result):
         fits = [transition._asdict() for transition in self.transitions]
         return super().to_dict() | plain({"predicted": self.predicted, "transitions": fits})
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         plot_phase(ax, self.alphas, self.densities, self.success, self.predicted, self.transitions)
 
 
@@ -99,15 +96,13 @@ def line_summary(predicted: float, fit: Transition) -> str:
 
 
 def plot_phase(
-    ax: "Axes", alphas: Any, densities: Any, success: Array, predicted: Any, transitions: Any
+    ax: style.Axes, alphas: Any, densities: Any, success: Array, predicted: Any, transitions: Any
 ) -> None:
-    from theory.base import style
-
     up, along = np.argsort(alphas), np.argsort(densities)
     densities, (centre, low, high) = np.take(densities, along), np.array(transitions)[along].T[:3]
     cells = densities, np.take(alphas, up), success[np.ix_(up, along)]
     shade = ax.pcolormesh(
-        *cells, cmap=style.SUCCESS, vmin=0, vmax=1, shading="nearest", rasterized=True
+        *cells, cmap=style.success_colours(), vmin=0, vmax=1, shading="nearest", rasterized=True
     )
     ax.figure.colorbar(shade, ax=ax, label="fraction of trials recovered")
     ax.set(xlabel="density", ylabel=r"$\alpha = M/N$", xlim=ax.get_xlim(), ylim=ax.get_ylim())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from theory.base import inputs
+from theory.base import inputs, style
 from theory.base.results import Result, plain
 from theory.base.threads import cached_property
 from theory.models.model import Model
@@ -14,8 +14,6 @@ from theory.numerics.arithmetic import Array, precision
 from theory.studies.coverage import evolution_of, has_trajectory
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from theory.evolution.observables import FixedPoint
 
 MAX_STEPS = 10**6
@@ -63,7 +61,7 @@ class Prediction(Result):
     def table(self) -> dict[str, Any]:
         return {"step": range(len(self.mse)), "mse": self.mse, "tau": self.tau, "lam": self.lam}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         if self.has_trajectory:
             ax.plot(self.mse.astype(float), label="predicted")
         elif self.end_point:

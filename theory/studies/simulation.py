@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from theory.algorithms.loop import Status, iterate
-from theory.base import inputs, memory
+from theory.base import inputs, memory, style
 from theory.base.results import Result
 from theory.matrices.data import Data
 from theory.models.model import Model, as_model
@@ -16,9 +16,6 @@ from theory.studies.coverage import as_method, has_trajectory
 from theory.studies.executors import as_finished
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.sampling import MAX_N, Plan, generator, plan, quick_size
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,7 +50,7 @@ class Simulation(Result):
         trial, step = np.indices(self.mse.shape).reshape(2, -1)
         return {"trial": trial, "step": step, "mse": self.mse.ravel(), "lam": self.lam.ravel()}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         lines = ax.plot(self.mse.T, color="0.5", linestyle="-", linewidth=0.6)
         lines[0].set_label(f"{len(self.mse)} trials at N = {self.n}")
         ax.set(xlabel="step", ylabel="mean squared error", yscale="log")

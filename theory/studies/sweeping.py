@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from theory.base import style
 from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.base.threads import cached_property
@@ -18,9 +19,6 @@ from theory.studies.grid import Cell, Trials, run_grid
 from theory.studies.phase import line_summary, plot_phase, predicted_line
 from theory.studies.prediction import predict
 from theory.studies.proportions import fit_transition, rate_interval
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ROWS_SHOWN = 30
 
@@ -105,12 +103,10 @@ class Sweep(Result):
         predicted = self._columns["predicted_critical_alpha"][: len(densities)]
         return alphas, densities, recovered / self.trials, predicted, fits
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         if self._is_phase_diagram and min(self._shape) > 2:
             plot_phase(ax, *self._phase())
             return
-        from theory.base import style
-
         # The longest numeric axis runs across; every combination of the others is one series.
         across = max(
             self.axes,
@@ -139,10 +135,8 @@ class Sweep(Result):
             ax.legend(title="thick lines: predicted" if drawn else None)
 
     def _plot_series(
-        self, ax: "Axes", x: Array, rows: Array, series: int, label: str, along_alpha: bool
+        self, ax: style.Axes, x: Array, rows: Array, series: int, label: str, along_alpha: bool
     ) -> None:
-        from theory.base import style
-
         column = {name: values[rows] for name, values in self._columns.items()}
         y = np.where(np.isfinite(column[self.measure]), column[self.measure], np.nan)
         if self.measure == "success":

@@ -1,23 +1,20 @@
 """Fit the rhos and thresholds of a few ADMM steps to instances drawn from a model."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from theory.algorithms.admm.method import ADMM
 from theory.algorithms.admm.unrolled import UnrolledADMM
-from theory.base import inputs, memory
+from theory.base import inputs, memory, style
 from theory.base.progress import progress_bar
 from theory.base.results import Result
 from theory.matrices.data import Data
 from theory.matrices.operator import as_operator
 from theory.models.model import Model, as_model
 from theory.numerics.arithmetic import TINY, Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Batch = tuple[Data, Array]  # instances that share a matrix, and their signals
 
@@ -51,7 +48,7 @@ class Unrolled(Result):
         errors = {"mse": self.mse[1:], "fixed_mse": self.fixed_mse[1:]}
         return {"step": range(1, len(self.mse)), **fitted, **errors}
 
-    def _plot(self, ax: "Axes") -> None:
+    def _plot(self, ax: style.Axes) -> None:
         ax.semilogy(self.mse, label="unrolled")
         ax.semilogy(self.fixed_mse, label="best fixed rho")
         ax.set(xlabel="step", ylabel="mean squared error")

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from theory.base import style
 from theory.base.results import Result, plain
 from theory.base.threads import MPMATH_LOCK
 from theory.symbolic.layout import GENERIC_LAM, Knot, Layout
 from theory.terms.penalty import Penalty
 from theory.terms.regimes import Case, Regime, regimes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TIES = "at each h_k the minimisers on its two sides have the same objective"
 
@@ -104,9 +102,7 @@ class Derivation(Result):
         with MPMATH_LOCK:
             return super().to_dict() | {"cases": plain(self.table()), "latex": self.latex()}
 
-    def _plot(self, ax: "Axes") -> None:
-        from theory.base import style
-
+    def _plot(self, ax: style.Axes) -> None:
         typical = self.jump_lam if 0 < self.jump_lam < math.inf else 0.5
         lams = min(typical, self.max_lam / 3) * np.array([0.4, 1.2, 2.5])
         corners = [abs(h) for s in self.penalty.graph(lams[-1]).segments for h in s.landmarks()]

@@ -30,7 +30,7 @@ class LeastSquares:
 
     def prox(self, h: Array, lam: Number) -> Array:
         A, y = self.data.A, self.data.y
-        return h + A.correction(y - A @ h, self.gamma / lam if self.gamma else 0.0)
+        return h + A.ridge_solve(y - A @ h, self.gamma / lam if self.gamma else 0.0)
 
     def minimiser(self, B: Operator) -> Minimiser | None:
         """argmin f(x) + (rho/2) |Bx - target|^2 is least squares in [A; sqrt(gamma rho) B]."""
@@ -45,7 +45,7 @@ class LeastSquares:
 
         def minimise(target: Array, rho: Number) -> Array:
             weight = float(np.sqrt(self.gamma * rho))
-            return both(weight).correction(np.concatenate([self.data.y, weight * target]), 0.0)
+            return both(weight).ridge_solve(np.concatenate([self.data.y, weight * target]), 0.0)
 
         return minimise
 

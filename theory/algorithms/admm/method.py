@@ -87,7 +87,7 @@ def natural_lam(penalty: Penalty, data: Data) -> Number:
 
 def _require_a_solution(data: Data) -> None:
     """The x step would otherwise settle, silently, for a least-squares solution."""
-    miss = relative(rms(data.y - data.A @ data.A.correction(data.y, 0.0)), rms(data.y))
+    miss = relative(rms(data.y - data.A @ data.A.ridge_solve(data.y, 0.0)), rms(data.y))
     if np.any(miss > np.finfo(data.y.dtype).eps ** 0.4):
         raise InputError(
             f"Ax = y has no solution: the best x misses y by {np.max(miss):.2g} of its size. "

@@ -44,7 +44,7 @@ class Block:
                 _times(1 / self.factor, target), 1 / (rho * self.factor**2)
             )
         if self.f is None:
-            return lambda target, rho: A.correction(target, 0.0)
+            return lambda target, rho: A.ridge_solve(target, 0.0)
         return self.f.minimiser(A) if hasattr(self.f, "minimiser") else None
 
     @property

@@ -58,7 +58,7 @@ class UnrolledADMM(ADMM):
             through_prox = (by_z - by_u) * self.penalty.slope(new.z + new.u, self.thresholds[t])
             by_threshold[t] = -np.vdot(through_prox, new.u)
             by_x = by_u + through_prox
-            by_z = by_x - A.correction(A @ by_x, self.gamma * new.rho)
+            by_z = by_x - A.ridge_solve(A @ by_x, self.gamma * new.rho)
             by_rescaling = np.vdot(by_x - by_z, old.u)  # zero at t = 0, where u is
             by_rho[t] -= by_rescaling + np.vdot(by_z, new.blocks[0] - old.z + old.u)
             by_rho[t - 1] += by_rescaling
