@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from theory.matrices.operator import Matrix
+from theory.matrices.operator import Matrix, Operator, Products
 from theory.numerics.arithmetic import Array
 from theory.numerics.positive_definite import inverse
 
@@ -19,7 +19,7 @@ def with_column(X: Any, value: float) -> Any:
     return sparse.hstack([X, column], "csc") if sparse.issparse(X) else np.hstack([X, column])
 
 
-def for_a_few_solves(X: Any) -> Matrix:
+def for_a_few_solves(X: Any) -> Operator:
     return Products(X.shape, X.dot, X.T.dot) if _too_large(X) else Matrix(X)
 
 
