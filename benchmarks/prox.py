@@ -11,7 +11,7 @@ import numpy as np
 import theory as th
 from benchmarks._timing import Row, best_time, command_time
 from benchmarks.formulas import FROM_PAPERS, FROM_TESTS
-from theory.symbolic.language import NAMED
+from theory.symbolic.language import PENALTY
 
 
 def scad(h, lam, a=3.7):
@@ -39,7 +39,7 @@ def analysis_times(formula):
 
 
 def analyses():
-    formulas = [*NAMED, *FROM_TESTS, *FROM_PAPERS.values()]
+    formulas = [*PENALTY.named, *FROM_TESTS, *FROM_PAPERS.values()]
     tasks = "analyse a formula", "analyse a formula, with closed forms"
     for task, times in zip(tasks, zip(*map(analysis_times, formulas), strict=True), strict=True):
         worst, slowest = max(zip(times, formulas, strict=True))

@@ -12,7 +12,7 @@ from reference_rows import rows
 
 import theory as th
 from benchmarks.formulas import FROM_PAPERS
-from theory.symbolic.language import NAMED
+from theory.symbolic.language import PENALTY
 
 REFERENCE = rows("prox")
 
@@ -43,7 +43,7 @@ def test_large_and_critical_steps(name, lam, h, expected):
     assert_allclose(th.Penalty(name).prox(h, lam), expected, atol=1e-14)
 
 
-@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("name", PENALTY.named)
 def test_nan_stays_nan_and_a_penalty_survives_pickling(name):
     J, h = th.Penalty(name), np.array([np.nan, -2.0, 0.3])
     assert np.isnan(J.prox(h, 0.7)).tolist() == [True, False, False]
@@ -122,7 +122,7 @@ def test_brute_force_rejects_a_local_or_inexact_minimiser():
     assert not is_global_minimiser("abs(x)**0.5", x + 1e-8, 3.0, 1.0)
 
 
-@given(st.sampled_from(sorted(NAMED)), st.floats(0.01, 8))
+@given(st.sampled_from(sorted(PENALTY.named)), st.floats(0.01, 8))
 def test_prox_increases_with_the_stated_slope_and_jumps(name, lam):
     J, h = th.Penalty(name), np.linspace(-9, 9, 20_001)
     x, slope = J.prox(h, lam), J.slope(h, lam)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import theory as th
 from theory.evolution.averages import averages
-from theory.symbolic.language import NAMED
+from theory.symbolic.language import PENALTY
 
 BG = th.Prior.bernoulli_gaussian(0.1)
 NOISY = th.Model(BG, 0.5, 4e-4)
@@ -32,7 +32,7 @@ def test_reference_values(row):
             assert abs(predicted(row, digits=25) / mpmath.mpf(row["mse"]) - 1) < 1e-22
 
 
-@given(st.sampled_from(sorted(NAMED)), st.floats(0.1, 2), st.floats(0.05, 4))
+@given(st.sampled_from(sorted(PENALTY.named)), st.floats(0.1, 2), st.floats(0.05, 4))
 def test_averages_against_a_plain_sum_and_steins_lemma(name, tau, lam):
     """E eta' = E Z eta/tau holds across jumps, and uses neither the slope nor the jumps."""
     J, prior = th.Penalty(name), th.Prior.mixture([0.6, 0.4], [0, 1.5], [0, 0])

@@ -43,4 +43,5 @@ from .studies.prediction import predict as predict
 from .studies.simulation import simulate as simulate
 from .studies.sweeping import sweep as sweep
 from .studies.unrolling import unroll as unroll
+from .terms.loss import Loss as Loss
 from .terms.penalty import Penalty as Penalty

@@ -1,12 +1,11 @@
-"""The symbols and functions that a penalty may use, and the formulas stored under a name."""
+"""The symbols and functions that a formula may use, and the formulas stored under a name."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 
-X = sp.Symbol("x", real=True)
-H = sp.Symbol("h", real=True)
+X, Y, Z, H = sp.symbols("x y z h", real=True)
 LAM = sp.Symbol("lam", positive=True)
 
 SMOOTH = (
@@ -34,8 +33,9 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
 
 CONSTANTS = {"pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.oo}
 
-# Name -> (formula, default parameters)
-NAMED: dict[str, tuple[str, dict[str, float]]] = {
+Named = dict[str, tuple[str, dict[str, float]]]  # name -> (formula, default parameters)
+
+_PENALTIES: Named = {
     "l1": ("abs(x)", {}),
     "lasso": ("abs(x)", {}),
     "ridge": ("x**2/2", {}),
@@ -59,3 +59,40 @@ NAMED: dict[str, tuple[str, dict[str, float]]] = {
     "logistic": ("log(1 + exp(-x))", {}),
     "xlogx": ("x*log(x)", {}),
 }
+
+MARGIN_LOSSES: Named = {
+    "logistic": ("log(1 + exp(-y*z))", {}),
+    "hinge": ("max(1 - y*z, 0)", {}),
+    "squared_hinge": ("max(1 - y*z, 0)**2", {}),
+    "exponential": ("exp(-y*z)", {}),
+}
+_LOSSES: Named = {
+    "square": ("(y - z)**2/2", {}),
+    "absolute": ("abs(y - z)", {}),
+    "huber": (
+        "(y - z)**2/2 if abs(y - z) <= delta else delta*abs(y - z) - delta**2/2",
+        {"delta": 1},
+    ),
+    "quantile": ("max(q*(y - z), (q - 1)*(y - z))", {"q": 0.5}),
+    "tukey": ("c**2/6*(1 - (1 - (y - z)**2/c**2)**3) if abs(y - z) <= c else c**2/6", {"c": 4.685}),
+    "cauchy": ("c**2/2*log(1 + (y - z)**2/c**2)", {"c": 1}),
+    "poisson": ("exp(z) - y*z", {}),
+    **MARGIN_LOSSES,
+}
+
+
+class Vocabulary(NamedTuple):
+    """The symbols and the stored names of one kind of formula."""
+
+    kind: str
+    variables: tuple[sp.Symbol, ...]
+    named: Named
+    optional: tuple[sp.Symbol, ...] = ()  # symbols that a parameter may replace
+
+    def name_of(self, text: str) -> str | None:
+        key = "".join(c for c in text.lower() if c not in "-_ ")
+        return next((name for name in self.named if name.replace("_", "") == key), None)
+
+
+PENALTY = Vocabulary("penalty", (X,), _PENALTIES, (LAM,))
+LOSS = Vocabulary("loss", (Y, Z), _LOSSES)

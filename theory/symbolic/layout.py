@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 
 from theory.base.errors import InputError
+from theory.base.threads import cached_property
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
@@ -70,7 +71,7 @@ class Layout:
         if not self.parts:
             raise InputError(f"the formula {formula} is finite and real nowhere")
         self.even = bool(formula.xreplace({X: -X}) == formula)
-        self._guards = oracle.guards
+        self._guards, self._lam = oracle.guards, oracle.lam
         self._constants = Constants([*self._guards, *self._numbers()])
         self._inexact = any(number.has(sp.Float) for number in self._constants.expressions)
 
@@ -82,6 +83,19 @@ class Layout:
             else:
                 numbers += [*part.lo, *part.hi, *part.anchors, part.intercept or sp.S.Zero]
         return numbers
+
+    @cached_property
+    def asymptotes(self) -> list[sp.Expr]:
+        """The limit of J - x J'(end) at -oo and at oo; oo unless J' has a finite limit there."""
+        oracle, found = Oracle(self._lam), []
+        for part, side in (self.parts[0], 1), (self.parts[-1], -1):
+            end = None if isinstance(part, Knot) else part.lo if side == 1 else part.hi
+            if isinstance(part, Piece) and end and end.x.is_infinite and not end.slope.is_infinite:
+                with analysing():
+                    found.append(limit(part.value.expression - end.slope * X, end.x, side, oracle))
+            else:
+                found.append(sp.oo)
+        return found
 
     def holds_at(self, lam: float) -> bool:
         if not self._guards:

@@ -21,7 +21,7 @@ from theory.base import inputs
 from theory.base.errors import InputError
 from theory.numerics.arithmetic import exact
 from theory.symbolic.effort import MAX_SIZE, beyond, built, power, size
-from theory.symbolic.language import CONSTANTS, FUNCTIONS, LAM, NAMED, SMOOTH, SWITCHING, X
+from theory.symbolic.language import CONSTANTS, FUNCTIONS, PENALTY, SMOOTH, SWITCHING, Vocabulary
 from theory.symbolic.typography import as_python
 
 MAX_LENGTH = 2000
@@ -46,22 +46,22 @@ _NODES = (sp.Add, sp.Mul, sp.Pow, sp.Symbol, sp.Number, sp.NumberSymbol, ExprCon
 _TOO_DEEP = f"the formula is nested more than {MAX_DEPTH} levels deep"
 
 
-def parse(formula: Any, parameters: Mapping[str, Any]) -> sp.Expr:
-    """An expression in X and LAM whose numbers are exact."""
+def parse(formula: Any, parameters: Mapping[str, Any], vocabulary: Vocabulary = PENALTY) -> sp.Expr:
+    """An expression in the symbols of the vocabulary, whose numbers are exact."""
     if isinstance(formula, sp.Basic):
         formula = _text_of(formula)
     if not isinstance(formula, str):
-        raise InputError(f"a penalty is text or a SymPy expression, not {type(formula).__name__}")
+        raise InputError(
+            f"a {vocabulary.kind} is text or a SymPy expression, not {type(formula).__name__}"
+        )
     if len(formula) > MAX_LENGTH:
         raise InputError(f"the formula is longer than {MAX_LENGTH} characters")
-    key = re.sub(r"[-_ ]", "", formula.lower())
-    stored = (entry for name, entry in NAMED.items() if name.replace("_", "") == key)
-    text, defaults = next(stored, (formula, {}))
+    text, defaults = vocabulary.named.get(vocabulary.name_of(formula) or "", (formula, {}))
     parameters = {as_python(name): value for name, value in parameters.items()}
-    reader = _Reader(as_python(text), {**defaults, **parameters})
+    reader = _Reader(as_python(text), {**defaults, **parameters}, vocabulary)
     expression = reader.value(_syntax_tree(reader.text), depth=0)
     if unused := set(parameters) - reader.used:
-        known = ", ".join(sorted(reader.used - {"x", *CONSTANTS})) or "none"
+        known = ", ".join(sorted(reader.used - {*reader.variables, *CONSTANTS})) or "none"
         raise InputError(f"{formula!r} has no parameter called {min(unused)!r}; it has {known}")
     return _checked(expression)
 
@@ -94,12 +94,13 @@ def _syntax_tree(text: str) -> ast.expr:
 
 
 class _Reader:
-    def __init__(self, text: str, parameters: Mapping[str, Any]) -> None:
-        self.text, self.used = text, set[str]()
-        self.names: dict[str, Any] = {"x": X, "lam": LAM, **CONSTANTS}
+    def __init__(self, text: str, parameters: Mapping[str, Any], vocabulary: Vocabulary) -> None:
+        self.text, self.used, self.vocabulary = text, set[str](), vocabulary
+        self.variables = {symbol.name: symbol for symbol in vocabulary.variables}
+        self.names = self.variables | {s.name: s for s in vocabulary.optional} | CONSTANTS
         for name, value in parameters.items():
-            if name == "x":
-                raise InputError("x is the variable, and cannot be a parameter")
+            if name in self.variables:
+                raise InputError(f"{name} is the variable, and cannot be a parameter")
             inputs.real(f"the parameter {name}", value)
             self.names[name] = _in_range(sp.Rational(exact(float(value))))
 
@@ -173,8 +174,9 @@ class _Reader:
     def name(self, name: str) -> Any:
         if name not in self.names:
             raise InputError(
-                f"unknown name {name!r}: a penalty is a formula in x, with a value for each "
-                f"parameter ({name}=1, or --set {name}=1), or one of {', '.join(NAMED)}"
+                f"unknown name {name!r}: a {self.vocabulary.kind} is a formula in "
+                f"{' and '.join(self.variables)}, with a value for each parameter ({name}=1, or "
+                f"--set {name}=1), or one of {', '.join(self.vocabulary.named)}"
             )
         self.used.add(name)
         return self.names[name]

@@ -195,13 +195,13 @@ def branches(shape: Shape, lam: Number) -> Iterator[Branch]:
             if part.left < part.right:
                 yield Flat(part, lam)
         elif not part.quadratic:
-            for lo, hi in _convex_stretches(part, lam, arithmetic):
+            for lo, hi in convex_stretches(part, lam, arithmetic):
                 yield Curve(part, lam, lo, hi, arithmetic)
         elif 1 + lam * part.lo.curvature > 4 * arithmetic.eps:
             yield Line(part, lam)
 
 
-def _convex_stretches(arc: Arc, lam: Number, arithmetic: Arithmetic) -> list[tuple[End, End]]:
+def convex_stretches(arc: Arc, lam: Number, arithmetic: Arithmetic) -> list[tuple[End, End]]:
     if lam * arc.least_curvature >= -1:
         return [(arc.lo, arc.hi)]
     x, _, curvature, _ = arc.table

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from theory.numerics.arithmetic import Array, clip
+from theory.numerics.arithmetic import FLOAT, Array, clip
 from theory.numerics.roots import bisect_floats
+from theory.symbolic.language import LAM
+from theory.terms.branches import convex_stretches
 from theory.terms.shape import Arc, Shape
 
 
@@ -86,3 +88,56 @@ def _local_minimisers(arc: Arc, h: Array, lam: Array) -> Iterator[Array]:
             return np.where(lam * arc.curvature(x) > -1, x + lam * arc.slope(x) < h, rising)
 
         yield bisect_floats(is_below, np.full(h.shape, lo), np.full(h.shape, hi))
+
+
+def net(a: Any, b: Any) -> Array:
+    """a + b, which is zero if no more than rounding is left of it."""
+    return np.where(np.abs(a + b) < 4 * FLOAT.eps * np.abs(b), 0.0, a + b)
+
+
+def minimum(shape: Shape, tilt: Array) -> tuple[Array, Array, Array]:
+    """The least and the greatest minimiser of J(x) + tilt x, and its infimum.
+
+    Where that is only approached, both are the infinity at which it is.
+    """
+    lo, hi, least = (np.full(tilt.shape, start) for start in (np.inf, -np.inf, np.inf))
+    with np.errstate(all="ignore"):
+        for first, last, value in _stationary_sets(shape, tilt):
+            tied = np.abs(value - least) < 1e-13 * (np.abs(value) + np.abs(tilt * first + 1e-280))
+            tied |= (value == least) & (value < np.inf)
+            better = ~tied & (value < least)
+            lo = np.where(better, first, np.where(tied, np.minimum(lo, first), lo))
+            hi = np.where(better, last, np.where(tied, np.maximum(hi, last), hi))
+            least = np.where(better, value, least)
+        for side, asymptote in zip((-1, 1), shape.layout.asymptotes, strict=True):
+            if shape.domain[side > 0] == side * math.inf:
+                end = shape.arcs[-1].hi if side > 0 else shape.arcs[0].lo
+                rise = side * net(end.slope, tilt)
+                level = float(asymptote.subs(LAM, shape.lam))
+                value = np.where(rise == 0, level, rise * np.inf)
+                better = net(value, -least) < 0
+                lo, hi = (np.where(better, end.x, x) for x in (lo, hi))
+                least = np.where(better, value, least)
+    return lo, hi, least
+
+
+def _stationary_sets(shape: Shape, tilt: Array) -> Iterator[tuple[Any, Any, Array]]:
+    """The ends of each set of local minimisers, and the value there: inf if there is none."""
+    for x, value, left, right in shape.knots:
+        held = (net(left, tilt) <= 0) & (net(right, tilt) >= 0)
+        yield x, x, np.where(held, value + tilt * x, np.inf)
+    for arc in shape.arcs:
+        if arc.quadratic and not arc.lo.curvature:
+            level = net(arc.intercept, tilt) == 0
+            yield arc.lo.x, arc.hi.x, np.where(level, arc.value(0.0), np.inf)
+            continue
+        for lo, hi in convex_stretches(arc, 1e300, FLOAT):
+            held = (net(lo.slope, tilt) < 0) & (net(hi.slope, tilt) > 0)
+            if arc.quadratic:
+                x = -(arc.intercept + tilt) / arc.lo.curvature
+            else:
+                ends = (np.full(tilt.shape, clip(end.x, -1e300, 1e300)) for end in (lo, hi))
+                x = bisect_floats(lambda x, arc=arc: arc.slope(x) < -tilt, *ends)  # type: ignore[misc]
+                if lo.x < 0 < hi.x:
+                    x = np.where(arc.slope(0.0) == -tilt, 0.0, x)
+            yield x, x, np.where(held, arc.value(np.where(held, x, np.nan)) + tilt * x, np.inf)

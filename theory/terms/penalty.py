@@ -143,8 +143,8 @@ class Penalty(Denoiser, Term):
 
     @cached_property
     def minimisers(self) -> tuple[float, float]:
-        lo, hi = (float(self.prox(far, 1e30)) for far in (-1e15, 1e15))
-        return lo, hi
+        lo, hi, _ = entrywise.minimum(self.shape(), np.zeros(1))
+        return float(lo[0]), float(hi[0])
 
     def __call__(self, x: Any, digits: int | None = None) -> Any:
         with precision(digits) as arithmetic:

@@ -68,7 +68,7 @@ class Arc:
 class Shape:
     def __init__(self, layout: Layout, lam: Number, arithmetic: Arithmetic) -> None:
         numbers = layout.numbers_at(lam, arithmetic)
-        self.layout, self.arithmetic = layout, arithmetic
+        self.layout, self.lam, self.arithmetic = layout, lam, arithmetic
         self.parts = [
             Knot(*map(numbers.get, part)) if isinstance(part, Knot) else Arc(part, numbers, lam)
             for part in layout.parts

@@ -1,0 +1,151 @@
+"""A loss l(y, z), and the term of an objective that it makes of the responses y."""
+
+import warnings
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from theory.base import inputs
+from theory.base.errors import InputError
+from theory.base.threads import MPMATH_LOCK, cached_property
+from theory.numerics.arithmetic import Array, exact
+from theory.symbolic.compiled import Function
+from theory.symbolic.effort import analysing
+from theory.symbolic.language import LOSS, MARGIN_LOSSES, X, Y, Z
+from theory.symbolic.parse import parse
+from theory.symbolic.separation import separated, square_factor
+from theory.terms.composed import Composed
+from theory.terms.penalty import Penalty
+from theory.terms.square import Square
+from theory.terms.term import Term
+
+
+class Loss:
+    """l(y, z) from a formula or a name: `Loss("abs(y - z)**p", p=1.5)`, `Loss("huber", delta=2)`.
+
+    y is a response and z its fit, one entry of Ax. Where the formula is not real, l is infinite.
+    """
+
+    def __init__(self, formula: "str | sp.Expr | Loss", /, **parameters: float) -> None:
+        name = LOSS.name_of(formula) if isinstance(formula, str) else None
+        if isinstance(formula, Loss):
+            formula, name = formula.expression, formula._classifier
+        self._classifier: str | None = name if name in MARGIN_LOSSES else None
+        with analysing():
+            self.expression: sp.Expr = parse(formula, parameters, LOSS)
+            if not self.expression.has(Z):
+                raise InputError(f"the loss {self.formula} does not depend on the fit z")
+            self._square_factor = square_factor(self.expression)
+        if not self.is_square:
+            _separated(self.expression)  # derive now, so that a bad formula is refused at once
+
+    @cached_property
+    def formula(self) -> str:
+        with MPMATH_LOCK:
+            return str(self.expression)
+
+    def __repr__(self) -> str:
+        return f"Loss({self._classifier or self.formula!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Loss) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    @property
+    def is_square(self) -> bool:
+        """It is (y - z)^2/2, however that is spelled."""
+        return bool(self._square_factor == 1)
+
+    @cached_property
+    def convex(self) -> bool:
+        """Convex in z at every y that it accepts."""
+        return self.is_square or _separated(self.expression)[0].convex
+
+    def responses(self, y: ArrayLike, rows: int) -> tuple[Array, Array | None]:
+        """The user's y as numbers, and the two classes if they were recoded as -1 and 1."""
+        y, classes = _as_signs(y) if self._classifier else (y, None)
+        y = inputs.vector("y", y, rows, f"A has {rows} rows")
+        lo, hi = (term := self.on(y)).minimisers
+        if (ignored := (lo == -np.inf) & (hi == np.inf) & np.isnan(term.knots).all(axis=0)).any():
+            warnings.warn(
+                f"the loss {self.formula} does not depend on z where y = {y[ignored][0]:g}, so "
+                f"{ignored.sum()} of the {rows} rows are ignored. Code two classes as -1 and 1, "
+                f"or name a loss that does so itself: {', '.join(MARGIN_LOSSES)}",
+                stacklevel=3,
+            )
+        return y, classes
+
+    def on(self, y: Array) -> Term:
+        """The sum of l(y_mu, z_mu). In a batch, y has one column for each instance."""
+        if (a := self._square_factor) and (a == 1 or exact(float(1 / a)) == 1 / a):
+            return Square(y, float(1 / a))
+        J, coefficients = _separated(self.expression)
+        y = inputs.finite_array("y", y)
+        w, *others = (f(y, 1.0) for f in coefficients)
+        self._refuse(~np.isfinite(w + sum(others)), y, "finite and real for no z")
+        self._refuse((w < 0) | ((w == 0) & np.isfinite(J.domain).any()), y, "beyond analysis")
+        term = Composed(J, coefficients, y)
+        self._refuse(term.minimum[2] == -np.inf, y, "unbounded below in z")
+        self._refuse(~(term.minimum[2] < np.inf), y, "finite and real for no z")
+        return term
+
+    def _refuse(self, bad: Array, y: Array, fault: str) -> None:
+        if bad.any():
+            raise InputError(
+                f"row {np.argwhere(bad)[0, 0]} has y = {y[bad][0]:g}, "
+                f"at which the loss {self.formula} is {fault}"
+            )
+
+
+@lru_cache(maxsize=64)
+def _separated(expression: sp.Expr) -> tuple[Penalty, list[Function]]:
+    with analysing():
+        if (parts := separated(expression)) is None:
+            raise InputError(f"the loss {expression} is not a function of one line in z")
+        return Penalty(parts.J), [Function(part.xreplace({Y: X})) for part in parts[1:]]
+
+
+def _as_signs(y: ArrayLike) -> tuple[Array, Array | None]:
+    """-1 for the first of two labels in sorted order, and 1 for the second."""
+    inputs.require_unmasked("y", y)
+    labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    try:
+        distinct = set(entries := labels.ravel().tolist())
+        if missing := set(filter(_is_missing, distinct)):
+            row = next(row for row, label in enumerate(entries) if label in missing)
+            raise InputError(f"y[{row}] is {entries[row]!r}, where a label is needed")
+        classes = np.array(sorted(distinct))
+    except TypeError:
+        raise InputError("the labels in y must be all numbers or all text") from None
+    if len(classes) == 2:
+        return np.where(labels == classes[1], 1.0, -1.0), classes
+    if distinct <= {1, -1}:
+        return labels, None
+    raise InputError(
+        f"this loss needs two classes, but y has {len(classes)}: "
+        + np.array2string(classes, threshold=6)
+    )
+
+
+def _is_missing(label: object) -> bool:
+    """NaN differs from itself, and pandas' NA does not say whether it does."""
+    return label in {None, "", np.inf, -np.inf} or str(label == label) != "True"
+
+
+LossLike: TypeAlias = Loss | str | sp.Expr | None
+
+
+def as_loss(loss: LossLike) -> Loss:
+    if loss is None:
+        return _square()
+    return loss if isinstance(loss, Loss) else Loss(loss)
+
+
+@lru_cache(maxsize=1)
+def _square() -> Loss:
+    return Loss("square")
