@@ -13,7 +13,7 @@ from scipy import optimize, stats
 import theory as th
 from theory.base import style
 from theory.evolution.recursion import OrderParameters
-from theory.studies.coverage import evolution_of
+from theory.studies.theories import evolution_of
 
 SCHEDULES = {"bp": "literal rule", "stable": "default"}
 

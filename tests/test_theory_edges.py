@@ -10,7 +10,7 @@ from scipy import stats
 import theory as th
 from theory.evolution.averages import averages
 from theory.evolution.boundaries import stays_matched
-from theory.studies.coverage import evolution_of
+from theory.studies.theories import evolution_of
 
 BG = th.Prior.bernoulli_gaussian
 JUST_CONTINUOUS = "log(abs(x) + sqrt(lam))"

@@ -14,7 +14,7 @@ from scipy import stats
 
 import theory as th
 from theory.evolution.recursion import OrderParameters
-from theory.studies.coverage import evolution_of
+from theory.studies.theories import evolution_of
 
 CASES = int(os.environ.get("THEORY_CASES", 12))
 WIDE = CASES > 12

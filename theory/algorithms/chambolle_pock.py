@@ -13,7 +13,7 @@ from theory.numerics.arithmetic import Array, Number, relative, rms
 from theory.terms.penalty import fixed_penalty
 
 
-class State(NamedTuple):
+class PrimalDualState(NamedTuple):
     x: Array
     nu: Array
     fitted: Array  # A x
@@ -43,22 +43,24 @@ class ChambollePock:
             tau=None if self.tau is None else inputs.positive("tau", self.tau),
         )
 
-    def start(self, data: Data, x: Array | None = None) -> State:
+    def start(self, data: Data, x: Array | None = None) -> PrimalDualState:
         A, y = data.A, data.y
         tau = self.tau or (natural_lam(self.penalty, data) / 4).astype(y.dtype)
         gain = 1 / self.gamma if self.gamma and x is not None else 0  # holds a minimiser still
         x, residual = data.at_start(x)
-        return State(x, gain * residual, y - residual, A.T @ (gain * residual), tau)
+        return PrimalDualState(x, gain * residual, y - residual, A.T @ (gain * residual), tau)
 
-    def step(self, data: Data, state: State) -> State:
+    def step(self, data: Data, state: PrimalDualState) -> PrimalDualState:
         A, y, tau = data.A, data.y, self.tau or state.tau
         sigma = 0.98 / (tau * (A.norm or 1) ** 2)
         x = self.penalty.prox(state.x + tau * state.pull, tau)
         fitted = A @ x
         nu = (state.nu + sigma * (y - 2 * fitted + state.fitted)) / (1 + sigma * self.gamma)
-        return State(x, nu, fitted, A.T @ nu, tau)
+        return PrimalDualState(x, nu, fitted, A.T @ nu, tau)
 
-    def residuals(self, data: Data, old: State, new: State) -> dict[str, Number]:
+    def residuals(
+        self, data: Data, old: PrimalDualState, new: PrimalDualState
+    ) -> dict[str, Number]:
         """The distances from y - Ax = gamma nu and from A^T nu = J'(x)."""
         misfit = rms(data.y - new.fitted - self.gamma * new.nu)
         imbalance = rms((old.x - new.x) / new.tau + old.pull - new.pull)

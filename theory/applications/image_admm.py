@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.admm.single_pass import Point, point_at, take_pass
+from theory.algorithms.admm.single_pass import Iterate, point_at, take_pass
 from theory.algorithms.admm.splitting import Block, Split
 from theory.algorithms.loop import iterate
 from theory.base.progress import progress_bar
@@ -48,7 +48,7 @@ class Channel:
 
 
 class State(NamedTuple):
-    point: Point
+    point: Iterate
     rho: float
     steps: int = 0
     gap: Gap = Gap(1.0, 1.0, 0.0)

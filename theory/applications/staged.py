@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from theory.algorithms.admm.general import RELAXATION, GeneralADMM
 from theory.algorithms.admm.splitting import Split
-from theory.algorithms.admm.state import State
+from theory.algorithms.admm.state import ADMMState
 from theory.algorithms.loop import Status, iterate
 from theory.base.progress import progress_bar
 from theory.numerics.arithmetic import TINY
 
 
-def stages(split: Split, rho: float, steps: int, first: int) -> Iterator[State]:
+def stages(split: Split, rho: float, steps: int, first: int) -> Iterator[ADMMState]:
     """The state after ever longer stages, until `steps` are spent or the run stands still."""
     method = GeneralADMM(rho=rho, adaptive=True, relaxation=RELAXATION)
     state, taken = method.start(split), 0

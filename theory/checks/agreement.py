@@ -140,8 +140,8 @@ def _in_words(deviation: float) -> str:
 
 def _expected(predicted: Any, observed: Any) -> Array:
     """The predicted error at each observed step; NaN where theory says nothing."""
-    if not (hasattr(observed, "carriers") and hasattr(predicted, "mse")) or hasattr(
-        predicted, "carriers"
+    if not (hasattr(observed, "participation_ratio") and hasattr(predicted, "mse")) or hasattr(
+        predicted, "participation_ratio"
     ):
         raise InputError("compare takes a result of predict and then a result of simulate")
     trials, length = observed.mse.shape
@@ -168,7 +168,7 @@ def _spread(logs: Array, floor: float) -> Array:
 def _testable(expected: Array, observed: Any) -> Array:
     """An error that a handful of entries make up says nothing about a mean over infinitely many."""
     rare = expected * observed.n < 10 * _FEW_ENTRIES * observed.model.prior.power
-    return ~(rare & (np.median(observed.carriers, axis=0) < _FEW_ENTRIES))
+    return ~(rare & (np.median(observed.participation_ratio, axis=0) < _FEW_ENTRIES))
 
 
 def _path_length(logs: Array) -> float:

@@ -4,7 +4,7 @@ from typing import Any
 
 from theory.algorithms.admm.general import GeneralADMM
 from theory.algorithms.admm.splitting import Split
-from theory.algorithms.admm.state import State
+from theory.algorithms.admm.state import ADMMState
 from theory.algorithms.loop import Observer, Run, iterate
 from theory.base.errors import InputError
 
@@ -28,12 +28,12 @@ def minimise(
         raise InputError(f"minimise takes a Split first, not {split!r:.40}")
     method = GeneralADMM(**variant)
     start = start.state if isinstance(start, Run) else start
-    if isinstance(start, State):  # its images, and its schedule, may be another problem's
+    if isinstance(start, ADMMState):  # its images, and its schedule, may be another problem's
         state = method.start(split, start.blocks, start.u)._replace(rho=start.rho)
     else:
         state = method.start(split, start, u)
 
-    def record(state: State) -> dict[str, Any]:
+    def record(state: ADMMState) -> dict[str, Any]:
         return {"rho": state.rho, **(observe(state) if observe else {})}
 
     return iterate(method, split, state, steps, tol, record)

@@ -9,8 +9,8 @@ from theory.algorithms.loop import DIVERGED_RESIDUAL
 from theory.algorithms.relaxed_bp import RelaxedBP
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array, relative, rms
-from theory.studies.coverage import denoiser_of, has_trajectory
-from theory.studies.giving_up import Progress
+from theory.studies.early_stopping import Progress
+from theory.studies.theories import denoiser_of, has_trajectory
 from theory.terms.penalty import Penalty
 
 RECOVERED_ERROR = 1e-8  # of the signal's power

@@ -14,12 +14,12 @@ from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.results import PathLike
 from theory.models.model import Model
-from theory.studies.coverage import as_method
 from theory.studies.description import identity
 from theory.studies.grid import Cell
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.recipes import make_method, make_prior, require_known
 from theory.studies.sampling import MAX_N
+from theory.studies.theories import as_method
 
 MAX_CELLS, MAX_BYTES = 100_000, 10**6
 

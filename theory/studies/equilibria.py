@@ -20,7 +20,7 @@ from theory.models.prior import Prior, as_prior
 from theory.models.schedules import BeliefPropagation, Given, Stable, TiedToNoise
 from theory.numerics.arithmetic import Array, Number, precision
 from theory.numerics.scanning import highest, log_grid
-from theory.studies.coverage import as_method, evolution_of
+from theory.studies.theories import as_method, evolution_of
 from theory.terms.penalty import Penalty, as_penalty
 
 _MATCHED = TiedToNoise(1.0, power=2)

@@ -15,11 +15,11 @@ from theory.models.model import Model
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
-from theory.studies.coverage import as_method, evolution_of
 from theory.studies.grid import MAX_TRIALS, Cell, Trials, run_grid
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.proportions import Transition, fit_transition, rate_interval
 from theory.studies.sampling import MAX_N
+from theory.studies.theories import as_method, evolution_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)

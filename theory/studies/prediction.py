@@ -11,7 +11,7 @@ from theory.base.results import Result, plain
 from theory.base.threads import cached_property
 from theory.models.model import Model
 from theory.numerics.arithmetic import Array, precision
-from theory.studies.coverage import evolution_of, has_trajectory
+from theory.studies.theories import evolution_of, has_trajectory
 
 if TYPE_CHECKING:
     from theory.evolution.observables import FixedPoint

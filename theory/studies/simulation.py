@@ -12,10 +12,10 @@ from theory.base.results import Result
 from theory.matrices.data import Data
 from theory.models.model import Model, as_model
 from theory.numerics.arithmetic import Array
-from theory.studies.coverage import as_method, has_trajectory
 from theory.studies.executors import as_finished
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.sampling import MAX_N, Plan, generator, plan, quick_size
+from theory.studies.theories import as_method, has_trajectory
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,7 +30,7 @@ class Simulation(Result):
     lazy: bool
     method: Any
     model: Model
-    carriers: Array = field(repr=False)  # how many entries, in effect, make up each error
+    participation_ratio: Array = field(repr=False)  # the entries that, in effect, are in error
 
     @property
     def has_trajectory(self) -> bool:
@@ -84,8 +84,8 @@ def simulate(
     one = partial(_trial, method, model, n, steps, seed, how, inputs.non_negative("tol", tol))
     done = dict(as_finished(one, range(trials), executor, trials * how.seconds, how.bytes))
     records, status = zip(*(done[trial] for trial in range(trials)), strict=True)
-    mse, lam, carriers = np.array(records).swapaxes(0, 1)
-    return Simulation(mse, lam, list(status), n, seed, how.lazy, method, model, carriers)
+    mse, lam, entries = np.array(records).swapaxes(0, 1)
+    return Simulation(mse, lam, list(status), n, seed, how.lazy, method, model, entries)
 
 
 def _trial(
@@ -98,11 +98,15 @@ def _trial(
     def observe(state: Any) -> dict[str, float]:
         squares = np.square(state.x - x0)
         total = squares.sum()
-        carriers = total**2 / (squares @ squares) if total > 1e-150 else 0
-        return {"mse": total / n, "lam": getattr(state, "lam", np.nan), "carriers": carriers}
+        entries = total**2 / (squares @ squares) if total > 1e-150 else 0
+        return {
+            "mse": total / n,
+            "lam": getattr(state, "lam", np.nan),
+            "entries": entries,
+        }
 
     run = iterate(method, data, method.start(data), steps, tol, observe)
-    record = np.array([run.history[name] for name in ("mse", "lam", "carriers")], dtype=float)
+    record = np.array([run.history[name] for name in ("mse", "lam", "entries")], dtype=float)
     if run.status is Status.DIVERGED:
         record[:, -1] = np.inf, np.nan, n
     return np.pad(record, [(0, 0), (0, steps - run.steps)], mode="edge"), run.status

@@ -11,10 +11,10 @@ from theory.algorithms.admm.residuals import errors, movement, sizes
 from theory.algorithms.admm.single_pass import combine, point_at, take_pass
 from theory.algorithms.admm.splitting import Split
 from theory.algorithms.admm.state import (
+    ADMMState,
     Momentum,
     Progress,
     Review,
-    State,
     either,
     matching,
     undone_unless,
@@ -61,7 +61,7 @@ class GeneralADMM:
     def split(self, problem: Any) -> Split:
         return problem
 
-    def start(self, problem: Any, x: Any = None, u: Any = None) -> State:
+    def start(self, problem: Any, x: Any = None, u: Any = None) -> ADMMState:
         """The state at `x`, a list with an array for each block, and the scaled multiplier u."""
         split = self.split(problem)
         blocks = split.zeros() if x is None else split.checked_blocks(x)
@@ -71,17 +71,17 @@ class GeneralADMM:
         """The given rho, or else the guess, raised until every prox exists."""
         return self.rho or matching(split.c, np.maximum(guess, 2 * split.least_rho))
 
-    def _state_at(self, split: Split, blocks: list[Array], u: Array, rho: Number) -> State:
+    def _state_at(self, split: Split, blocks: list[Array], u: Array, rho: Number) -> ADMMState:
         if len(blocks) > 2 and (self.relaxation not in (None, 1) or self.accelerated):
             raise InputError("relaxation and acceleration are for two blocks, and there are more")
         if np.any(rho <= split.least_rho):
             raise InputError(f"this penalty has no prox unless rho exceeds {split.least_rho:g}")
         point = point_at(split, blocks, u)
-        return State(
+        return ADMMState(
             blocks[split.answer], rho, point, Progress(), Review(point, point), Momentum(point)
         )
 
-    def step(self, problem: Any, state: State) -> State:
+    def step(self, problem: Any, state: ADMMState) -> ADMMState:
         split = self.split(problem)
         advance = partial(self._accelerated if self.accelerated else self._passed, split)
         if not self.adaptive:
@@ -93,12 +93,12 @@ class GeneralADMM:
             state = retuned(split, state)
         return recorded(advance(state))
 
-    def residuals(self, problem: Any, old: State, new: State) -> dict[str, Number]:
+    def residuals(self, problem: Any, old: ADMMState, new: ADMMState) -> dict[str, Number]:
         """Feasibility, stationarity, and the two together, which are the KKT conditions."""
         primal, dual, _ = new.progress.errors
         return {"primal": primal, "dual": dual, "kkt": np.hypot(primal, dual)}
 
-    def _passed(self, split: Split, state: State) -> State:
+    def _passed(self, split: Split, state: ADMMState) -> ADMMState:
         steps, _, first = state.progress
         order, relaxation = self._order(split, steps), self._relaxation(split)
         point, targets = take_pass(split, state.point, state.rho, relaxation, order)
@@ -107,7 +107,7 @@ class GeneralADMM:
         progress = Progress(steps + 1, errors(split, state.point, point, targets, first), first)
         return state._replace(x=point.blocks[split.answer], point=point, progress=progress)
 
-    def _accelerated(self, split: Split, state: State) -> State:
+    def _accelerated(self, split: Split, state: ADMMState) -> ADMMState:
         """Pass from a point ahead. If that moves no less than the last pass did, take it back."""
         previous, t, last_moved = state.momentum
         t_next, weight = (matching(split.c, value) for value in momentum(t))

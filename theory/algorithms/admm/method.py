@@ -8,7 +8,7 @@ import numpy as np
 from theory.algorithms.admm.fitting import LeastSquares
 from theory.algorithms.admm.general import GeneralADMM
 from theory.algorithms.admm.splitting import Block, Split
-from theory.algorithms.admm.state import State
+from theory.algorithms.admm.state import ADMMState
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.matrices.data import Data
@@ -55,7 +55,7 @@ class ADMM(GeneralADMM):
         zero = np.zeros_like(y, shape=(A.shape[1], *y.shape[1:]))
         return Split([Block(LeastSquares(problem, gamma)), Block(self.penalty, -1)], zero)
 
-    def start(self, problem: Data, x: Any = None, u: Any = None) -> State:
+    def start(self, problem: Data, x: Any = None, u: Any = None) -> ADMMState:
         """The state at z = `x`. Unless `u` is given, it is the one that holds a minimiser still."""
         split = self.split(problem)
         if self.gamma == 0 and not self.linearised:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from theory.algorithms.admm.single_pass import Point
+from theory.algorithms.admm.single_pass import Iterate
 from theory.algorithms.admm.splitting import Split
 from theory.numerics.arithmetic import Array, Number, relative, rms
 
@@ -29,13 +29,13 @@ def beyond_rounding(error: Number, magnitude: Number, like: Array) -> Number:
     return np.maximum(error - ROUNDING * np.finfo(like.dtype).eps * magnitude, 0)
 
 
-def sizes(split: Split, point: Point) -> tuple[Number, Number]:
+def sizes(split: Split, point: Iterate) -> tuple[Number, Number]:
     """That of the largest term in the constraint, and that of u."""
     return np.maximum.reduce([rms(term) for term in (*point.images, split.c)]), rms(point.u)
 
 
 def errors(
-    split: Split, old: Point, new: Point, targets: dict[int, Array], first: Number
+    split: Split, old: Iterate, new: Iterate, targets: dict[int, Array], first: Number
 ) -> Errors:
     """|Ax + Bz - c| over its largest term, and the worst |f_i'(x_i)/rho + A_i^T u| / |A_i| |u|.
 
@@ -56,7 +56,7 @@ def errors(
     )
 
 
-def _imbalance(split: Split, old: Point, new: Point, i: int, target: Array) -> Number:
+def _imbalance(split: Split, old: Iterate, new: Iterate, i: int, target: Array) -> Number:
     """An update reveals a subgradient of its f_i, so this one formula serves every variant.
 
     In the plain method it is the usual A^T B (z - z_old) for x, and zero for z.
@@ -70,7 +70,7 @@ def _imbalance(split: Split, old: Point, new: Point, i: int, target: Array) -> N
     return relative(rms(defect) * (len(defect) / len(target)) ** 0.5, block.norm)
 
 
-def movement(split: Split, old: Point, new: Point) -> tuple[Number, Number]:
+def movement(split: Split, old: Iterate, new: Iterate) -> tuple[Number, Number]:
     """How far the blocks and the multiplier moved, in the metric in which ADMM contracts."""
     squares = 0.0
     for i, block in enumerate(split.blocks):

@@ -7,7 +7,7 @@ from theory.algorithms.admm.splitting import Split
 from theory.numerics.arithmetic import Array, Number
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """The x_i, their images A_i x_i, and the scaled multiplier u. The true one is rho u."""
 
     blocks: list[Array]
@@ -15,19 +15,19 @@ class Point(NamedTuple):
     u: Array
 
 
-def point_at(split: Split, blocks: list[Array], u: Array) -> Point:
+def point_at(split: Split, blocks: list[Array], u: Array) -> Iterate:
     images = [block.image(x) for block, x in zip(split.blocks, blocks, strict=True)]
-    return Point(blocks, images, u)
+    return Iterate(blocks, images, u)
 
 
-def combine(function: Callable[[Array, Array], Array], a: Point, b: Point) -> Point:
+def combine(function: Callable[[Array, Array], Array], a: Iterate, b: Iterate) -> Iterate:
     blocks, images = map(function, a.blocks, b.blocks), map(function, a.images, b.images)
-    return Point(list(blocks), list(images), function(a.u, b.u))
+    return Iterate(list(blocks), list(images), function(a.u, b.u))
 
 
 def take_pass(
-    split: Split, old: Point, rho: Number, relaxation: float = 1, order: Iterable[int] = (0, 1)
-) -> tuple[Point, dict[int, Array]]:
+    split: Split, old: Iterate, rho: Number, relaxation: float = 1, order: Iterable[int] = (0, 1)
+) -> tuple[Iterate, dict[int, Array]]:
     """The next point, and the target at which each block aimed. For two blocks:
 
     x <- argmin f(x) + (rho/2) |Ax + Bz - c + u|^2
@@ -45,7 +45,7 @@ def take_pass(
         targets[i] = slack - rest
         blocks[i] = split.blocks[i].update(targets[i], rho, blocks[i], images[i])
         images[i] = split.blocks[i].image(blocks[i])
-    return Point(blocks, images, images[i] - targets[i]), targets
+    return Iterate(blocks, images, images[i] - targets[i]), targets
 
 
 def _overshoot(total: Array, c: Array, relaxation: float) -> Array:

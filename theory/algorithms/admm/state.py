@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from theory.algorithms.admm.residuals import Errors
-from theory.algorithms.admm.single_pass import Point, combine
+from theory.algorithms.admm.single_pass import Iterate, combine
 from theory.numerics.arithmetic import Array, Number
 
 
@@ -19,24 +19,24 @@ class Progress(NamedTuple):
 class Review(NamedTuple):
     """Where the run stood at its last review, and the sum of the `steps` points since."""
 
-    point: Point
-    total: Point
+    point: Iterate
+    total: Iterate
     error: Number = np.inf
     steps: int = 0
 
 
 class Momentum(NamedTuple):
-    previous: Point
+    previous: Iterate
     t: Number = 1.0
     moved: Number = np.inf
 
 
-class State(NamedTuple):
+class ADMMState(NamedTuple):
     """`x` is the answer, which need not be the first of `blocks`."""
 
     x: Array
     rho: Number
-    point: Point
+    point: Iterate
     progress: Progress
     review: Review
     momentum: Momentum
@@ -54,14 +54,14 @@ class State(NamedTuple):
         return self.point.u
 
 
-def with_rho(state: State, rho: Number) -> State:
+def with_rho(state: ADMMState, rho: Number) -> ADMMState:
     """The same true multiplier, rho u, under another rho."""
     point = state.point._replace(u=state.u * (state.rho / rho))
     t = either(rho == state.rho, state.momentum.t, 1.0)
     return state._replace(rho=rho, point=point, momentum=state.momentum._replace(t=t))
 
 
-def undone_unless(good: Array, new: State, old: State) -> State:
+def undone_unless(good: Array, new: ADMMState, old: ADMMState) -> ADMMState:
     """The new state, but with the old point in each instance for which it is not good."""
     keep = partial(either, good)
     return new._replace(

@@ -7,7 +7,7 @@ import numpy as np
 from theory.algorithms.admm.residuals import movement, sizes
 from theory.algorithms.admm.single_pass import combine, point_at
 from theory.algorithms.admm.splitting import Split
-from theory.algorithms.admm.state import Review, State, matching, undone_unless, with_rho
+from theory.algorithms.admm.state import ADMMState, Review, matching, undone_unless, with_rho
 from theory.numerics.arithmetic import relative
 
 REVIEWS = frozenset(int(14 * 1.15**k) - 12 for k in range(80))  # steps 2, 4, 6, 9, ..., 900,000
@@ -15,13 +15,15 @@ REVIEWS = frozenset(int(14 * 1.15**k) - 12 for k in range(80))  # steps 2, 4, 6,
 LEAST_U, MOST_U = 1e-7, 30
 
 
-def recorded(state: State) -> State:
+def recorded(state: ADMMState) -> ADMMState:
     review = state.review
     total = combine(np.add, review.total, state.point) if review.steps else state.point
     return state._replace(review=review._replace(total=total, steps=review.steps + 1))
 
 
-def restarted_at_mean(split: Split, state: State, advance: Callable[[State], State]) -> State:
+def restarted_at_mean(
+    split: Split, state: ADMMState, advance: Callable[[ADMMState], ADMMState]
+) -> ADMMState:
     """Near a linear program ADMM spirals in very slowly, and the mean of a turn is its centre."""
     if (steps := state.review.steps) < 4 or not split.convex:
         return state
@@ -32,7 +34,7 @@ def restarted_at_mean(split: Split, state: State, advance: Callable[[State], Sta
     return undone_unless(trial.progress.errors.total < state.progress.errors.total, trial, state)
 
 
-def retuned(split: Split, state: State) -> State:
+def retuned(split: Split, state: ADMMState) -> ADMMState:
     """Move rho towards the value at which the blocks and u travel equally far.
 
     A nonconvex run is left alone while it gains. If it stalls, it is either creeping along a line,

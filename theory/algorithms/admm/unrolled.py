@@ -7,7 +7,7 @@ import numpy as np
 
 from theory.algorithms.admm.method import ADMM
 from theory.algorithms.admm.splitting import Block, Split
-from theory.algorithms.admm.state import State, with_rho
+from theory.algorithms.admm.state import ADMMState, with_rho
 from theory.base import inputs
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array
@@ -30,7 +30,7 @@ class UnrolledADMM(ADMM):
             vars(self)[name] = tuple(inputs.positive(name, value) for value in values)
         super().__init__(penalty, gamma, self.rhos[-1])
 
-    def step(self, problem: Data, state: State) -> State:
+    def step(self, problem: Data, state: ADMMState) -> ADMMState:
         if (t := state.progress.steps) >= len(self.rhos):
             return super().step(problem, state)
         plain = self.split(problem)
@@ -39,7 +39,7 @@ class UnrolledADMM(ADMM):
             Split([plain.blocks[0], shrink], plain.c), with_rho(state, self.rhos[t])
         )
 
-    def trajectory(self, data: Data) -> list[State]:
+    def trajectory(self, data: Data) -> list[ADMMState]:
         states = [self.start(data)]
         for _ in self.rhos:
             states.append(self.step(data, states[-1]))
