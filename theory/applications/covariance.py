@@ -20,7 +20,6 @@ from theory.base import inputs, memory, style
 from theory.base.errors import InputError
 from theory.base.results import Result
 from theory.checks.precision_gap import precision_gap
-from theory.matrices.symmetry import symmetric
 from theory.numerics.arithmetic import Array
 
 FIRST_RHO, FIRST_STAGE, NEWTON_ROUNDS = 0.5, 30, 20
@@ -60,7 +59,7 @@ def covariance_selection(
     `tol` bounds the error of P relative to itself, |P^(-1/2) (P - minimiser) P^(-1/2)|.
     """
     weight, tol = inputs.non_negative("weight", weight), inputs.positive("tol", tol)
-    S, steps = symmetric("S", S), inputs.count("steps", steps)
+    S, steps = inputs.symmetric("S", S), inputs.count("steps", steps)
     memory.require_memory(300 * S.size, f"Selecting among {len(S)} variables")
     scale = _scale_of(S, weight)
     R, weights = S / scale, weight * (1 - np.eye(len(S))) / scale

@@ -1,7 +1,7 @@
 """ADMM on one channel of an image, steered and stopped by the duality gap."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ NEGLIGIBLE_WEIGHT = 1e-16
 
 
 @dataclass(frozen=True, eq=False)
-class Channel:
+class Plane:
     """min |x - f|^2/2 + g(z)  subject to  Dx = z,  for a flattened image f."""
 
     f: Array
@@ -47,7 +47,7 @@ class Channel:
         return image_gap(self.f, self.D, self.g, x, self.D @ x, self.g.feasible(p))
 
 
-class State(NamedTuple):
+class ImageState(NamedTuple):
     point: Iterate
     rho: float
     steps: int = 0
@@ -56,10 +56,6 @@ class State(NamedTuple):
     @property
     def x(self) -> Array:
         return self.point.blocks[0]
-
-    @property
-    def p(self) -> Array:
-        return self.rho * self.point.u
 
 
 @dataclass(frozen=True)
@@ -76,34 +72,30 @@ class ImageADMM:
 
     rho: float | None = None
 
-    def start(self, channel: Channel, x: Array | None = None) -> State:
-        x = np.zeros_like(channel.f) if x is None else x
-        point = point_at(channel.split, [x, -(channel.D @ x)], channel.split.c)
-        typical = float(lengths(channel.D @ channel.f).mean())
-        return State(point, self.rho or 2 * channel.g.weight / typical)
+    def start(self, plane: Plane, x: Array | None = None) -> ImageState:
+        x = np.zeros_like(plane.f) if x is None else x
+        point = point_at(plane.split, [x, -(plane.D @ x)], plane.split.c)
+        typical = float(lengths(plane.D @ plane.f).mean())
+        return ImageState(point, self.rho or 2 * plane.g.weight / typical)
 
-    def step(self, channel: Channel, state: State) -> State:
+    def step(self, plane: Plane, state: ImageState) -> ImageState:
         point, rho = state.point, state.rho
         if self.rho is None and state.steps:
-            factor = _rho_factor(state)
+            # A larger rho lowers the gap's second part and raises its first. Changes die away.
+            ratio = state.gap.alignment / (3 * state.gap.stationarity + 1e-300)
+            factor = clip(ratio**0.2, 1 / 1.3, 1.3) ** min(1, 30 / state.steps)
             point, rho = point._replace(u=point.u / factor), rho * factor
-        point = take_pass(channel.split, point, rho, 1 if self.rho else RELAXATION)[0]
+        point = take_pass(plane.split, point, rho, 1 if self.rho else RELAXATION)[0]
         x, Dx = point.blocks[0], point.images[0]
-        gap = image_gap(channel.f, channel.D, channel.g, x, Dx, point.u, rho)  # rho u is feasible
-        return State(point, rho, state.steps + 1, gap)
+        gap = image_gap(plane.f, plane.D, plane.g, x, Dx, point.u, rho)  # rho u is feasible
+        return ImageState(point, rho, state.steps + 1, gap)
 
-    def residuals(self, channel: Channel, old: State, new: State) -> dict[str, float]:
+    def residuals(self, plane: Plane, old: ImageState, new: ImageState) -> dict[str, float]:
         return {"gap": new.gap.relative}
 
 
-def _rho_factor(state: State) -> float:
-    """A larger rho lowers the second part of the gap and raises the first. Changes die away."""
-    ratio = state.gap.alignment / (3 * state.gap.stationarity + 1e-300)
-    return clip(ratio**0.2, 1 / 1.3, 1.3) ** min(1, 30 / state.steps)
-
-
 def denoise_in_place(
-    plane: Array,
+    pixels: Array,
     unit: float,
     D: Differences,
     g: Roughness,
@@ -113,49 +105,42 @@ def denoise_in_place(
 ) -> tuple[Gap, int]:
     """Returns the gap of the pixels as they are stored, and the number of steps.
 
-    The work, `g` and the gap are in units in which the plane has mean 0 and range 1.
+    The work, `g` and the gap are in units in which the pixels have mean 0 and range 1.
     """
-    mean = plane.mean()
-    f = (plane - mean).ravel() / unit
-    channel = Channel(f, D, g)
+    mean = pixels.mean()
+    f = (pixels - mean).ravel() / unit
+    plane = Plane(f, D, g)
     if g.weight < NEGLIGIBLE_WEIGHT:
-        return channel.gap(f, g.subgradient(D @ f)), 0
-    if g.flattens(*plane.shape):
-        plane[:] = mean
+        return plane.gap(f, g.subgradient(D @ f)), 0
+    if g.flattens(*pixels.shape):
+        pixels[:] = mean
         return Gap(inner(f, f) / 2, 0.0, 0.0), 0
 
     def store(x: Array, p: Array) -> Gap:
-        plane[:] = mean + unit * x.astype(float).reshape(plane.shape)
-        return channel.gap((plane - mean).ravel() / unit, p.astype(float))
+        pixels[:] = mean + unit * x.astype(float).reshape(pixels.shape)
+        return plane.gap((pixels - mean).ravel() / unit, p.astype(float))
 
     if isinstance(g, Quadratic) and method.rho is None:
         x = D.smooth(f, 2 * g.weight)
         return store(x, g.subgradient(D @ x)), 0
-    state = _in_single_precision(channel, method, steps, tol)
-    for margin in (0.99, 0.5, 0.1):  # for the rounding between the run's gap and the stored one
-        gap = store(state.x, state.p)
-        if state.steps == steps or (state.steps and gap.relative <= tol):
-            return gap, state.steps
-        blocks = [block.astype(float) for block in state.point.blocks]
-        state = state._replace(point=point_at(channel.split, blocks, state.point.u.astype(float)))
-        state = _advance(channel, method, state, steps - state.steps, margin * tol)
-    return store(state.x, state.p), state.steps
-
-
-def _in_single_precision(channel: Channel, method: ImageADMM, steps: int, tol: float) -> State:
-    if method.rho or not 1e-5 < channel.g.weight < 1e2:
-        return method.start(channel)
-    single = Channel(channel.f.astype(np.float32), channel.D, channel.g)
-    steps, tol = min(steps, SINGLE_STEPS), max(0.99 * tol, SINGLE_GAP)
-    return _advance(single, method, method.start(single), steps, tol)
-
-
-def _advance(channel: Channel, method: ImageADMM, state: State, steps: int, tol: float) -> State:
+    # The margins allow for the rounding between the run's gap and the stored one.
+    stages = [(plane, steps, margin * tol) for margin in (0.99, 0.5, 0.1)]
+    if method.rho is None and 1e-5 < g.weight < 1e2:
+        single = Plane(f.astype(np.float32), D, g)
+        stages.insert(0, (single, min(steps, SINGLE_STEPS), max(0.99 * tol, SINGLE_GAP)))
+    state = method.start(stages[0][0])
     with progress_bar(desc="denoising", unit=" steps") as bar:
 
-        def show(state: State) -> dict[str, Any]:
+        def show(state: ImageState) -> dict[str, float]:
             bar.set_postfix(gap=f"{state.gap.relative:.1e}", refresh=False)
             bar.update()
             return {}
 
-        return iterate(method, channel, state, steps, tol, show).state
+        for problem, until, aim in stages:
+            state = iterate(method, problem, state, until - state.steps, aim, show).state
+            gap = store(state.x, state.rho * state.point.u)
+            if state.steps == steps or gap.relative <= tol:
+                break
+            u, *blocks = (part.astype(float) for part in (state.point.u, *state.point.blocks))
+            state = state._replace(point=point_at(plane.split, blocks, u))
+    return gap, state.steps

@@ -10,6 +10,7 @@ import numpy as np
 from theory.applications.image_admm import ImageADMM, denoise_in_place
 from theory.base import inputs, memory, style
 from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
 from theory.base.results import Result
 from theory.checks.image_gap import Gap
 from theory.matrices.differences import BOUNDARIES, Differences
@@ -58,13 +59,13 @@ class Denoised(Result):
 
 
 def denoise(
-    image: Any,
+    image: ArrayLike,
     weight: float,
     penalty: str = "tv",
     tol: float = 1e-4,
     boundary: str = "reflecting",
     *,
-    reference: Any = None,
+    reference: ArrayLike | None = None,
     peak: float | None = None,
     rho: float | None = None,
     steps: int = 20_000,
@@ -124,7 +125,7 @@ def colours_of(image: Array) -> Array:
     return channels if channels.shape[2] % 2 else channels[..., :-1]
 
 
-def psnr(image: Array, reference: Any, peak: float | None = None) -> float:
+def psnr(image: Array, reference: ArrayLike, peak: float | None = None) -> float:
     """10 log10(peak^2/mse) over the colour channels."""
     kind, clean = np.asarray(reference).dtype, colours_of(_checked("reference", reference))
     if clean.shape != colours_of(image).shape:
@@ -137,7 +138,7 @@ def psnr(image: Array, reference: Any, peak: float | None = None) -> float:
     return -10 * math.log10(mse) if (mse := np.mean(error**2)) else math.inf
 
 
-def _checked(name: str, image: Any) -> Array:
+def _checked(name: str, image: ArrayLike) -> Array:
     array = inputs.finite_array(name, image)
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)):
         raise InputError(

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike as ArrayLike  # a user's array, list or table
 from numpy.typing import NDArray
 
 from theory.base.errors import InputError
+from theory.base.labels import labels_of, require_agreement
 
-Array = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 
 def real(name: str, value: Any) -> float:
@@ -25,25 +26,25 @@ def real(name: str, value: Any) -> float:
     return number
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     if (number := real(name, value)) <= 0:
         raise InputError(f"{name} must be positive, not {value}")
     return number
 
 
-def non_negative(name: str, value: Any) -> float:
+def non_negative(name: str, value: object) -> float:
     if (number := real(name, value)) < 0:
         raise InputError(f"{name} must not be negative, but is {value}")
     return number
 
 
-def proportion(name: str, value: Any) -> float:
+def proportion(name: str, value: object) -> float:
     if not 0 <= (number := real(name, value)) <= 1:
         raise InputError(f"{name} must lie between 0 and 1, not {value}")
     return number
 
 
-def count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+def count(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     """A whole number; 1e6 is one."""
     number = real(name, value)
     if not number.is_integer() or number < least:
@@ -59,7 +60,7 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value.lower() not in options:
         raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r}")
     return value.lower()
@@ -73,7 +74,7 @@ def require_unmasked(name: str, values: object) -> None:
             raise InputError(f"{name}{place} is masked; leave out or fill in what is missing")
 
 
-def real_array(name: str, values: Any) -> Array:
+def real_array(name: str, values: Any) -> Floats:
     """A float64 array, which may hold NaN or infinity."""
     require_unmasked(name, values)
     try:
@@ -84,7 +85,7 @@ def real_array(name: str, values: Any) -> Array:
     raise InputError(f"{name} is complex, and only real numbers are supported")
 
 
-def finite_array(name: str, values: Any) -> Array:
+def finite_array(name: str, values: object) -> Floats:
     array = real_array(name, values)
     if array.size == 0:
         raise InputError(f"{name} is empty")
@@ -94,7 +95,7 @@ def finite_array(name: str, values: Any) -> Array:
     return array
 
 
-def vector(name: str, values: Any, length: int | None = None, because: str = "") -> Array:
+def vector(name: str, values: object, length: int | None = None, because: str = "") -> Floats:
     """A finite vector, given flat, as a row or as a column."""
     array = finite_array(name, values)
     if array.size != max(array.shape, default=1):
@@ -102,3 +103,19 @@ def vector(name: str, values: Any, length: int | None = None, because: str = "")
     if length is not None and array.size != length:
         raise InputError(f"{name} has {array.size} entries, but {because or f'needs {length}'}")
     return array.ravel()
+
+
+def symmetric(name: str, values: object) -> Floats:
+    """The matrix, without such asymmetry as rounding to single precision leaves."""
+    S = finite_array(name, values)
+    if S.ndim != 2 or S.shape[0] != S.shape[1]:
+        raise InputError(f"{name} must be a square matrix, but has shape {S.shape}")
+    rows, columns = labels_of(values, 0), labels_of(values, 1)
+    require_agreement(f"the rows of {name}", rows, columns, "its columns")
+    scale = np.sqrt(np.abs(S.diagonal()))
+    if (unequal := np.abs(S - S.T) > 1e-6 * np.outer(scale, scale)).any():
+        i, j = np.argwhere(unequal)[0]
+        raise InputError(
+            f"{name} is not symmetric: [{i}, {j}] is {S[i, j]}, [{j}, {i}] is {S[j, i]}"
+        )
+    return (S + S.T) / 2

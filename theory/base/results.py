@@ -45,15 +45,17 @@ class Result(ABC):
 
     def plot(self, ax: style.Axes | PathLike | None = None) -> style.Axes:
         """Draw onto `ax`, into the file that it names, or onto a new figure."""
-        if isinstance(ax, str | os.PathLike):
-            with style.publication(), replacing(ax) as scratch:
-                figure, target = style.panels(height=3.2)
-                self._plot(target)
+        if ax is not None and not isinstance(ax, str | os.PathLike):
+            self._plot(ax)  # in the user's style
+            return ax
+        with style.publication():
+            if ax is None:
+                return self.plot(style.new_axes())
+            figure, target = style.panels(height=3.2)
+            self._plot(target)
+            with replacing(ax) as scratch:
                 figure.savefig(scratch, format=scratch.suffix[1:] or "png")
             return target
-        with style.drawing(ax) as target:
-            self._plot(target)
-        return target
 
     def to_dict(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]

@@ -3,8 +3,7 @@
 Matplotlib takes long to load, so importing this module does not load it: drawing does.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from cycler import cycler
@@ -93,13 +92,8 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-@contextmanager
-def drawing(ax: Axes | None) -> Iterator[Axes]:
-    """The user's axes in the user's style, or new ones in ours."""
-    if ax is not None:
-        yield ax
-        return
+def new_axes() -> Axes:
+    """On a figure that pyplot knows, and so can show."""
     import matplotlib.pyplot as plt
 
-    with publication():
-        yield plt.subplots()[1]
+    return plt.subplots()[1]

@@ -2,21 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from theory.base import inputs
 from theory.base.errors import InputError
-from theory.matrices.symmetry import symmetric
+from theory.base.inputs import ArrayLike
 from theory.numerics.arithmetic import Array
+from theory.numerics.scanning import Curve, highest
 
 MAX_BLOCKS, MAX_UNKNOWNS = 6, 40
 
 
-def admm_rate(f: Any, g: Any, rho: float, relaxation: float = 1.0) -> float:
+def admm_rate(f: ArrayLike, g: ArrayLike, rho: float, relaxation: float = 1.0) -> float:
     """The factor by which the error of (z, u) shrinks at each step of  min f(x) + g(z), x = z.
 
     `f` and `g` are the Hessians: matrices, or, where they share their eigenvectors, eigenvalues,
@@ -27,22 +28,18 @@ def admm_rate(f: Any, g: Any, rho: float, relaxation: float = 1.0) -> float:
     return _rate_by_rho(f, g, relaxation)[0](inputs.positive("rho", rho))
 
 
-def best_rho(f: Any, g: Any, relaxation: float = 1.0) -> float:
+def best_rho(f: ArrayLike, g: ArrayLike, relaxation: float = 1.0) -> float:
     """The rho at which `admm_rate` is least."""
     rate, curvatures = _rate_by_rho(f, g, relaxation)
     curvatures = curvatures[(curvatures > 0) & (curvatures < np.inf)]
     if not curvatures.size:
         return 1.0  # every rho does the same
-    # The rate has kinks, and may have several dips, so a scan picks the one to refine.
+    # The rate has kinks, and may have several dips.
     logs = np.linspace(np.log(curvatures.min()) - 8, np.log(curvatures.max()) + 8, 200)
-    best, width = min(logs, key=lambda log: rate(math.exp(log))), logs[1] - logs[0]
-    found = optimize.minimize_scalar(
-        lambda shift: rate(math.exp(best + shift)), bounds=(-width, width), options={"xatol": 1e-12}
-    )
-    return math.exp(best + found.x)
+    return math.exp(highest(lambda log: -rate(math.exp(log)), logs, 1e-12)[0])
 
 
-def _rate_by_rho(f: Any, g: Any, relaxation: float) -> tuple[Callable[[float], float], Array]:
+def _rate_by_rho(f: ArrayLike, g: ArrayLike, relaxation: float) -> tuple[Curve, Array]:
     if (half := inputs.positive("relaxation", relaxation) / 2) > 1:
         raise InputError(f"relaxation must be at most 2, not {relaxation}")
     (p, U), (q, V) = _spectrum("f", f), _spectrum("g", g)
@@ -64,10 +61,10 @@ def _rate_by_rho(f: Any, g: Any, relaxation: float) -> tuple[Callable[[float], f
     return rate, np.concatenate([p, q])
 
 
-def _spectrum(name: str, hessian: Any) -> tuple[Array, Array | None]:
+def _spectrum(name: str, hessian: ArrayLike) -> tuple[Array, Array | None]:
     values, basis = np.atleast_1d(inputs.real_array(name, hessian)), None
     if values.ndim > 1:
-        values, basis = linalg.eigh(symmetric(name, values))
+        values, basis = linalg.eigh(inputs.symmetric(name, values))
         values[np.abs(values) < 1e-14 * len(values) * values[-1]] = 0
     if not (values.size and (values >= 0).all()):
         raise InputError(f"the eigenvalues of {name} must be numbers that are not negative")
@@ -82,7 +79,7 @@ class OrderRates(NamedTuple):
     root_mean_square: float
 
 
-def multiblock_rates(matrices: Sequence[Any]) -> OrderRates:
+def multiblock_rates(matrices: Sequence[ArrayLike]) -> OrderRates:
     """The rates for zero objectives and  sum A_i x_i = c,  which do not depend on rho."""
     blocks = [inputs.finite_array(f"matrices[{i}]", A) for i, A in enumerate(matrices)]
     blocks = [np.column_stack([A]) for A in blocks]  # a vector is one column

@@ -13,14 +13,13 @@ import numpy as np
 
 from theory.base.errors import InputError
 from theory.evolution.moments import density, mass_and_square
-from theory.models import mixture
 from theory.models.bayes import Bayes
 from theory.models.mixture import Components, Posterior
 from theory.models.prior import Prior
 from theory.numerics.arithmetic import FLOAT, TINY, Arithmetic, Array, Number, exp
 from theory.numerics.quadrature import graded_about, integrate
 from theory.terms.branches import Branch, Curve
-from theory.terms.denoiser import Denoiser
+from theory.terms.denoiser import Denoiser, Response
 
 _BULK = np.array([-12, -9, -7, -5.25, -3.5, -1.75, 0, 1.75, 3.5, 5.25, 7, 9, 12])
 _FINEST_NOISE = 1e-6  # relative to a slab; below it an integral over h drowns in rounding
@@ -31,6 +30,12 @@ class Averages(NamedTuple):
     mse: Number  # E (eta - x0)^2
     slope: Number  # E eta', jumps included
     slope_squared: Number  # E eta'^2, infinite if eta jumps or is about to
+
+
+class _Noise(NamedTuple):
+    tau: Number
+    a: Number  # the share of it that is not counted as error
+    arithmetic: Arithmetic
 
 
 def bulk(arithmetic: Arithmetic) -> Array:
@@ -60,8 +65,11 @@ def averages(
     a: Number = 0,
 ) -> Averages:
     """With `a`, the error is eta - x0 - a tau Z, which VAMP passes on."""
-    slabs = prior.slab and isinstance(denoiser, Bayes) and denoiser.prior.slab
-    found = (_between_slabs if slabs else _by_segment)(denoiser, prior, tau, lam, arithmetic, a)
+    noise = _Noise(tau, a, arithmetic)
+    if prior.slab and isinstance(denoiser, Bayes) and denoiser.prior.slab:
+        found = _between_slabs(denoiser.prior, prior, lam, noise)
+    else:
+        found = _by_segment(denoiser.graph(lam, arithmetic), prior, noise)
     if not (found.mse > -TINY and -TINY < found.slope < math.inf):
         raise InputError(
             f"state evolution breaks down at tau = {float(tau):g}, lam = {float(lam):g}: rounding "
@@ -71,29 +79,26 @@ def averages(
     return found
 
 
-def _by_segment(
-    denoiser: Denoiser, prior: Prior, tau: Number, lam: Number, arithmetic: Arithmetic, a: Number
-) -> Averages:
-    graph = denoiser.graph(lam, arithmetic)
+def _by_segment(graph: Response, prior: Prior, noise: _Noise) -> Averages:
+    tau, a, arithmetic = noise
     landmarks = {h for s in graph.segments for h in s.landmarks()} if prior.slab else ()
     components = prior.resolved_near(sorted(landmarks), tau, arithmetic)
     if any(components.means):
         components = components._replace(means=on_knots(components.means, graph.knots, prior))
-    noise = tau * tau
     rows = [
-        (w, mean, v, arithmetic.sqrt(v + noise))
+        (w, mean, v, arithmetic.sqrt(v + tau * tau))
         for w, mean, v in zip(*map(np.ndarray.tolist, components), strict=True)
     ]
     mse = slope = squared = 0 * tau
     for w, mean, v, s in rows:
-        mse += w * (v / s) * (noise / s) * (1 - a) ** 2
+        mse += w * (v / s) * (tau * tau / s) * (1 - a) ** 2
         for jump in graph.jumps:
             slope += w * jump.size * density((jump.h - mean) / s, arithmetic) / s
     mirrored, curved = graph.odd and prior.symmetric, []
     for segment in graph.segments:
         copies = 1 + (segment.h_lo >= 0) - (segment.h_hi <= 0) if mirrored else 1
         if copies and segment.straight:
-            error, mass = _straight(segment, rows, noise, arithmetic, a)
+            error, mass = _straight(segment, rows, noise)
             mse += copies * error
             slope += copies * mass * segment.gain
             squared += copies * mass * segment.gain**2
@@ -101,21 +106,16 @@ def _by_segment(
             curved.append((copies, segment))
     squared = squared if graph.lipschitz else math.inf
     for copies, segment in curved:
-        for part, steep in _by_steepness(segment, components, tau, arithmetic):
+        for steep, part in _by_steepness(segment, components, noise).items():
             so_far = np.array([mse, slope, squared])
-            more = copies * _curved(segment, part, steep, tau, so_far, arithmetic, a)
+            more = copies * _curved(segment, part, steep, noise, so_far)
             mse, slope, squared = (so_far + more).tolist()
     return Averages(mse, slope, squared)
 
 
-def _straight(
-    segment: Branch,
-    rows: list[tuple[Number, ...]],
-    noise: Number,
-    arithmetic: Arithmetic,
-    a: Number,
-) -> tuple[Number, Number]:
+def _straight(segment: Branch, rows: list[tuple[Number, ...]], noise: _Noise) -> list[Number]:
     """The error, less the scatter of x0 given h, and the probability of this segment."""
+    tau, a, arithmetic = noise
     gain, shrinkage = segment.gain, segment.shrinkage
     width = (segment.x_hi - segment.x_lo) / gain if gain else segment.pull_hi - segment.pull_lo
     error = mass = 0
@@ -125,34 +125,24 @@ def _straight(
             (segment.x_hi - mean + segment.pull_hi) / s,
             width / (2 * s),
             segment.offset - shrinkage * mean,
-            ((gain - a) * noise - shrinkage * v) / s,
+            ((gain - a) * (tau * tau) - shrinkage * v) / s,
             arithmetic,
         )
         error, mass = error + w * square, mass + w * chance
-    return error, mass
+    return [error, mass]
 
 
-def _by_steepness(
-    segment: Branch, components: Components, tau: Number, arithmetic: Arithmetic
-) -> list[tuple[Components, bool]]:
+def _by_steepness(segment: Branch, whole: Components, noise: _Noise) -> dict[bool, Components]:
     """The components whose h comes to a cliff of the segment, apart from the others."""
     if not (cliffs := segment.cliffs()):
-        return [(components, False)]
-    reach = bulk(arithmetic)[-1] * (components.variances + tau * tau) ** 0.5
-    near = (abs(np.subtract.outer(cliffs, components.means)) < reach).any(axis=0)
-    return [(Components(*(c[near == steep] for c in components)), steep) for steep in {*near}]
+        return {False: whole}
+    reach = bulk(noise.arithmetic)[-1] * (whole.variances + noise.tau * noise.tau) ** 0.5
+    near = (abs(np.subtract.outer(cliffs, whole.means)) < reach).any(axis=0)
+    return {steep: Components(*(c[near == steep] for c in whole)) for steep in {*near}}
 
 
-def _curved(
-    segment: Any,
-    components: Components,
-    steep: bool,
-    tau: Number,
-    beside: Array,
-    arithmetic: Arithmetic,
-    a: Number,
-) -> Array:
-    weights, means, variances = components
+def _curved(segment: Any, part: Components, steep: bool, noise: _Noise, beside: Array) -> Array:
+    (weights, means, variances), (tau, a, arithmetic) = part, noise
     spreads = (variances + tau * tau) ** 0.5
     body = bulk(arithmetic)
     marks = graded_about(segment.landmarks(), tau, 2 * spreads.max())
@@ -207,7 +197,7 @@ def _edges_in_x(segment: Branch, means: Array, spreads: Array, edges: Array) -> 
     return x if (placed & resolved).all() else None
 
 
-def over_h(prior: Prior, tau: float, f: Callable[[Array, Posterior], list[Any]]) -> Array:
+def over_h(prior: Prior, tau: float, f: Callable[[Array, Posterior], list[Array]]) -> Array:
     """Averages of functions of h and of the posterior of x0 given h."""
     _, means, variances = prior.components()
     edges = [(means[:, None] + np.sqrt(variances + tau**2)[:, None] * _BULK).ravel()]
@@ -215,25 +205,25 @@ def over_h(prior: Prior, tau: float, f: Callable[[Array, Posterior], list[Any]])
 
     def integrands(h: Array, _: Array) -> list[Array]:
         found = prior.posterior(h.ravel(), tau**2)
-        return [(mixture.density(found) * g).reshape(h.shape) for g in f(h.ravel(), found)]
+        chance = np.exp(found.log_density) / math.sqrt(2 * math.pi)
+        return [(chance * g).reshape(h.shape) for g in f(h.ravel(), found)]
 
     return integrate(integrands, np.unique(np.concatenate(edges))[None]).totals
 
 
-def _between_slabs(
-    bayes: Any, prior: Prior, tau: float, lam: float, arithmetic: Arithmetic, a: float
-) -> Averages:
+def _between_slabs(assumed: Prior, prior: Prior, lam: float, noise: _Noise) -> Averages:
     """With many components on both sides, one integral over h is far cheaper than one for each."""
+    tau, a, arithmetic = noise
     prior.components(arithmetic)  # refuses digits
     # At vanishing noise the error is proportional to tau^2, which carries it below the finest.
     widening = max(1, _FINEST_NOISE * prior.power**0.5 / tau)
     tau, lam = tau * widening, lam * widening**2
-    matched = bayes.prior is prior and abs(lam / tau**2 - 1) < 1e-14
+    matched = assumed is prior and abs(lam / tau**2 - 1) < 1e-14
 
     def functions(h: Array, truth: Posterior) -> list[Array]:
-        assumed = truth if matched else bayes.prior.posterior(h, lam)
-        slope = assumed.variance / lam
-        error = (assumed.pull - (1 - a) * truth.pull) ** 2 + (1 - a) ** 2 * truth.variance
+        found = truth if matched else assumed.posterior(h, lam)
+        slope = found.variance / lam
+        error = (found.pull - (1 - a) * truth.pull) ** 2 + (1 - a) ** 2 * truth.variance
         return [error, slope, slope**2]
 
     mse, slope, squared = over_h(prior, tau, functions).tolist()

@@ -41,11 +41,9 @@ def tied_line(
     place, peak = highest(ratio, log_grid(1e-3 * prior.finest_scale, 10 * size(prior), 4))
     if local or limit >= peak:
         return ratio(arithmetic.number(vanishing), arithmetic)
-    return (
-        peak
-        if arithmetic is FLOAT
-        else _refined_peak(lambda t: ratio(t, arithmetic), place, arithmetic)
-    )
+    if arithmetic is FLOAT:
+        return peak
+    return _refined_peak(lambda t: ratio(t, arithmetic), place, arithmetic)
 
 
 def stays_matched(evolution: Evolution) -> bool:
@@ -91,7 +89,7 @@ def reached_line(evolution_at: Callable[[float], Evolution], stable: float, conv
     def recovers(alpha: float) -> bool:
         if alpha > spinodal and _falls_steadily(evolution_at(alpha)):
             return True  # however slowly, since no fixed point is in its way
-        return alpha > stable and settle(evolution_at(alpha), patience=500) == EXACT_RECOVERY
+        return settle(evolution_at(alpha), patience=500) == EXACT_RECOVERY
 
     return _confirmed(evolution_at, spinodal, stable, recovers)
 
@@ -99,10 +97,7 @@ def reached_line(evolution_at: Callable[[float], Evolution], stable: float, conv
 def attracting_line(evolution_at: Callable[[float], Evolution], stable: float) -> float:
     """Above it, a tiny error shrinks under a schedule that may overshoot the best threshold."""
     return _confirmed(
-        evolution_at,
-        stable,
-        stable,
-        lambda a: a > stable and attracts(evolution_at(a), EXACT_RECOVERY),
+        evolution_at, stable, stable, lambda alpha: attracts(evolution_at(alpha), EXACT_RECOVERY)
     )
 
 
@@ -114,7 +109,7 @@ def _confirmed(
 ) -> float:
     """The solved line, if the recursion's fate changes there; else where it does, to 4 digits."""
     lo, hi = solved * (1 - _MARGIN), solved * (1 + _MARGIN)
-    if recovers(lo):
+    if lo > least and recovers(lo):
         lo, hi = least, lo
     elif recovers(hi):
         return solved

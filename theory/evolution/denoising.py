@@ -1,16 +1,18 @@
 """Theory of the quadratic denoiser,  min |x - f|^2/2 + weight |Dx|^2,  one frequency at a time."""
 
-from typing import Any
-
 import numpy as np
 
 from theory.base import inputs, memory
 from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
 from theory.evolution.admm_rates import admm_rate
 from theory.matrices.differences import BOUNDARIES, Differences
+from theory.numerics.arithmetic import Number
 
 
-def denoising_rate(shape: Any, weight: float, rho: float, boundary: str = "reflecting") -> float:
+def denoising_rate(
+    shape: tuple[int, ...], weight: float, rho: float, boundary: str = "reflecting"
+) -> float:
     """The rate of plain ADMM from zero: the largest, over the eigenvalues d > 0 of D^T D, of
 
     (2 weight + rho^2 d)/((1 + rho d)(2 weight + rho)).
@@ -21,16 +23,16 @@ def denoising_rate(shape: Any, weight: float, rho: float, boundary: str = "refle
     return admm_rate(1 / positive, 2 * inputs.non_negative("weight", weight), rho)
 
 
-def denoising_error(clean: Any, noise_var: float, weight: Any, boundary: str = "reflecting") -> Any:
+def denoising_error(
+    clean: ArrayLike, noise_var: float, weight: ArrayLike, boundary: str = "reflecting"
+) -> Number:
     """The expected mean squared error on a grey image with white noise, for one weight or many.
 
     It is the mean of ((2 weight d)^2 c^2 + noise_var)/(1 + 2 weight d)^2 over the eigenvalues d of
     D^T D, where c is the clean image's coefficient along the eigenvector.
     """
-    clean, noise_var = (
-        inputs.finite_array("clean", clean),
-        inputs.non_negative("noise_var", noise_var),
-    )
+    clean = inputs.finite_array("clean", clean)
+    noise_var = inputs.non_negative("noise_var", noise_var)
     D = _differences(clean.shape, boundary)
     d, power = D.eigenvalues(), np.abs(D.spectrum(clean)) ** 2
 
@@ -41,7 +43,7 @@ def denoising_error(clean: Any, noise_var: float, weight: Any, boundary: str = "
     return np.vectorize(error, [float])(weight)[()]
 
 
-def _differences(shape: Any, boundary: str) -> Differences:
+def _differences(shape: tuple[int, ...], boundary: str) -> Differences:
     if np.shape(shape) != (2,):
         raise InputError(f"the image must be grey, of shape (rows, columns), not {shape}")
     rows, columns = (inputs.count("a side of the image", side) for side in shape)

@@ -91,8 +91,9 @@ def all_rests(evolution: Evolution) -> list[Rest]:
             matched = roots(lambda t: _excess(evolution, t, 2 * t)[0], grid)
             found += filter(None, (_polished(evolution, np.array([t, 2 * t])) for t in matched))
     else:
-        taus = np.exp(roots(lambda t: _excess(evolution, t, _tied(evolution, t))[0], grid))
-        found = [Rest(tau, math.exp(_tied(evolution, math.log(tau)))) for tau in taus.tolist()]
+        at = evolution.schedule.at
+        logs = roots(lambda t: _excess(evolution, t, math.log(at(math.exp(t))))[0], grid)
+        found = [Rest(tau, at(tau)) for tau in map(math.exp, logs)]
     distinct: list[Rest] = []
     for rest in found + _recoveries(evolution):
         distinct += [] if any(map(rest.is_near, distinct)) else [rest]
@@ -125,8 +126,7 @@ def _recoveries(evolution: Evolution) -> list[Rest]:
     if isinstance(evolution.schedule, Given):
         rests = [Rest(0.0, evolution.schedule.values[-1])]
     elif evolution.gamma:
-        logs = thresholds_where(lambda s: _excess(evolution, math.log(tau), s)[1], evolution, tau)
-        rests = [Rest(0.0, math.exp(s)) for s in logs]
+        rests = [Rest(0.0, math.exp(s)) for s in _still_lams(evolution, math.log(tau))]
 
     def unbiased(rest: Rest) -> bool:
         _, tau, lam, _ = near_recovery(evolution, rest)
@@ -158,28 +158,16 @@ def _recovery_attracts(evolution: Evolution, rest: Rest) -> bool:
     return bool(points[-1].tau < points[(len(points) - 1) // 2].tau * (1 - 1e-9))
 
 
-def _tied(evolution: Evolution, log_tau: float) -> float:
-    """log lam, under a schedule that does not follow gamma."""
-    match evolution.schedule:
-        case TiedToNoise() as tied:
-            return math.log(tied.at(math.exp(log_tau)))
-        case Given(values=values):
-            return math.log(values[-1])
-    raise TypeError(evolution.schedule)
-
-
 def _excess(evolution: Evolution, log_tau: float, log_lam: float) -> tuple[float, float]:
     """How far one step moves log tau and log lam, before any damping."""
     try:
         found = evolution.outcome(math.exp(log_tau), math.exp(log_lam))
     except (NoProxError, OverflowError):
         return math.nan, math.nan
-    drift = (
-        found.growth - 1
-        if evolution.schedule.follows_gamma
-        else _tied(evolution, log_tau) - log_lam
-    )
-    return math.log(found.tau) - log_tau, drift
+    rise = math.log(found.tau) - log_tau
+    if evolution.schedule.follows_gamma:
+        return rise, found.growth - 1
+    return rise, math.log(evolution.schedule.at(math.exp(log_tau))) - log_lam
 
 
 def _polished(evolution: Evolution, logs: Array) -> Rest | None:
@@ -193,25 +181,21 @@ def _polished(evolution: Evolution, logs: Array) -> Rest | None:
 
 def thresholds_where(f: Callable[[float], float], evolution: Evolution, tau: float) -> list[float]:
     """The roots in log lam of f, over every lam that could matter at this tau."""
-    natural, least = (
-        evolution.denoiser.first_lam(tau, evolution.alpha),
-        evolution.gamma / evolution.alpha,
-    )
+    natural = evolution.denoiser.first_lam(tau, evolution.alpha)
+    least = evolution.gamma / evolution.alpha
     return roots(f, log_grid(0.9 * least or 1e-4 * natural, 1e4 * max(natural, least), 2), 1e-10)
+
+
+def _still_lams(evolution: Evolution, t: float) -> list[float]:
+    """The log lam that a step leaves unchanged at log tau = t."""
+    return thresholds_where(lambda s: _excess(evolution, t, s)[1], evolution, math.exp(t))
 
 
 def _crossings(evolution: Evolution, grid: Array) -> list[Rest]:
     """Follow the curves on which lam stands still, and solve wherever tau's drift changes sign."""
     found, before = [], list[tuple[Array, float]]()
     for t in grid.tolist():
-        row = [
-            (np.array([t, log_lam]), _excess(evolution, t, log_lam)[0])
-            for log_lam in thresholds_where(
-                lambda s, t=t: _excess(evolution, t, s)[1],  # type: ignore[misc]
-                evolution,
-                math.exp(t),
-            )
-        ]
+        row = [(np.array([t, s]), _excess(evolution, t, s)[0]) for s in _still_lams(evolution, t)]
         pairs = [*itertools.product(before, row), *itertools.pairwise(row)]
         for (p, at_p), (q, at_q) in pairs:
             if at_p * at_q < 0 and max(abs(at_p), abs(at_q)) > 1e-9:

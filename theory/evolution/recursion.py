@@ -47,9 +47,9 @@ class Evolution(ABC):
     ) -> None:
         self.denoiser, self.schedule, self.model = denoiser, schedule, model
         self.arithmetic, self.power = arithmetic, model.prior.second_moment(arithmetic)
-        self.gamma, self.alpha, self.noise_var = map(
-            arithmetic.number, (gamma, model.alpha, model.noise_var)
-        )
+        number = arithmetic.number
+        self.gamma, self.alpha = number(gamma), number(model.alpha)
+        self.noise_var = number(model.noise_var)
 
     @abstractmethod
     def start(self) -> OrderParameters: ...
@@ -93,6 +93,9 @@ class Evolution(ABC):
     def _averages(self, tau: Number, lam: Number, a: Number = 0) -> Averages:
         return averages(self.denoiser, self.model.prior, tau, lam, self.arithmetic, a)
 
+    def _amp_noise(self, mse: Number) -> Number:
+        return self._root((mse + self.noise_var) / self.alpha)
+
     def _root(self, variance: Number) -> Number:
         """Noise that is absent, or has underflowed, is kept just wide enough to divide by."""
         return self.arithmetic.sqrt(variance + 2 * TINY)
@@ -102,18 +105,14 @@ class AMPEvolution(Evolution):
     """tau^2 = (mse + noise_var)/alpha,  mse <- E (eta - x0)^2,  b = E eta'/alpha."""
 
     def start(self) -> OrderParameters:
-        tau = self._root((self.power + self.noise_var) / self.alpha)
+        tau = self._amp_noise(self.power)
         lam = first_lam(self.schedule, self.denoiser, tau, self.alpha, self.gamma, self.arithmetic)
         return OrderParameters(self.power, tau, lam, 0)
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)
-        return Outcome(
-            found,
-            self._root((found.mse + self.noise_var) / self.alpha),
-            (found.slope + self.gamma / lam) / self.alpha,
-            found.slope_squared / self.alpha,
-        )
+        growth = (found.slope + self.gamma / lam) / self.alpha
+        return Outcome(found, self._amp_noise(found.mse), growth, found.slope_squared / self.alpha)
 
     def gamma_at(self, lam: Number, slope: Number) -> Number:
         return 0.0 if math.isclose(slope, self.alpha, rel_tol=1e-12) else lam * (self.alpha - slope)
@@ -127,15 +126,14 @@ class VAMPEvolution(Evolution):
     """
 
     def start(self) -> OrderParameters:
-        rough = self._root((self.power + self.noise_var) / self.alpha)
+        rough = self._amp_noise(self.power)
         chi, lam = first_variances(
             *(self.denoiser, self.schedule, rough, self.alpha, self.gamma),
             lambda shift: self._filter(shift).leverage,
             self.arithmetic,
         )
-        return OrderParameters(
-            self.power, self._noise(self.power, self._filter(self.gamma / chi)), lam, 0
-        )
+        tau = self._noise(self.power, self._filter(self.gamma / chi))
+        return OrderParameters(self.power, tau, lam, 0)
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)

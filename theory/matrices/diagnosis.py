@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from theory.matrices.operator import Operator, Products
-from theory.numerics.arithmetic import Array
 
 PROBES = 32
 
@@ -14,7 +13,7 @@ def departures(A: Operator) -> list[str]:
     """One sentence, with its remedy, for each of mean, scale and correlation that is off."""
     rows, columns = A.shape
     means = A.T @ np.full(rows, 1 / rows)
-    centred = _without(means, A)
+    centred = Products(A.shape, lambda x: A @ x - means @ x, lambda z: A.T @ (z - z.mean(axis=0)))
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (columns, PROBES))
     row_norm = float(np.linalg.norm(centred @ probes)) / math.sqrt(PROBES * max(rows - 1, 1))
     slack = 1.1 + 2 / math.sqrt(min(rows, columns))  # what a Gaussian matrix of this size strays by
@@ -35,12 +34,3 @@ def departures(A: Operator) -> list[str]:
             "that of independent entries. Use VAMP or ADMM."
         )
     return causes
-
-
-def _without(means: Array, A: Operator) -> Operator:
-    """A with `means` taken from its columns."""
-
-    def transposed_times(z: Array) -> Array:
-        return A.T @ (z - z.mean(axis=0))
-
-    return Products(A.shape, lambda x: A @ x - means @ x, transposed_times)

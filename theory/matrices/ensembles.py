@@ -9,6 +9,7 @@ from scipy import sparse
 
 from theory.base import inputs
 from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
 from theory.matrices.lazy import LazyGaussian, LazyHaar
 from theory.matrices.operator import Matrix, Operator
 from theory.matrices.rotated import Rotated, ScrambledDCT
@@ -35,7 +36,7 @@ class Ensemble(ABC):
         """One matrix, as a dense or a sparse array."""
 
     def dense(self, rows: int, columns: int, rng: np.random.Generator) -> Operator:
-        return Matrix(self.entries(rows, columns, rng))
+        return self._with_norm(Matrix(self.entries(rows, columns, rng)))
 
     def lazy(
         self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
@@ -45,6 +46,9 @@ class Ensemble(ABC):
 
     @abstractmethod
     def filter(self, alpha: Number, shift: Number, arithmetic: Arithmetic = FLOAT) -> Filter: ...
+
+    def _with_norm(self, A: Operator) -> Operator:
+        return A
 
 
 class _Independent(Ensemble):
@@ -68,26 +72,22 @@ class Gaussian(_Independent):
         entries /= columns**0.5
         return entries
 
-    def dense(self, rows: int, columns: int, rng: np.random.Generator) -> Operator:
-        return _with_edge_as_norm(super().dense(rows, columns, rng))
-
     def lazy(
         self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
     ) -> Operator:
         if not solves:
-            return _with_edge_as_norm(LazyGaussian(rows, columns, rng, steps + 2))
+            return self._with_norm(LazyGaussian(rows, columns, rng, steps + 2))
         # Householder reflections from both sides leave chi variables on two diagonals.
         wide, rank = max(rows, columns), min(rows, columns)
         diagonal = np.sqrt(rng.chisquare(np.arange(wide, wide - rank, -1)) / columns)
         below = np.sqrt(rng.chisquare(np.arange(rank - 1, 0, -1)) / columns)
         haar = LazyHaar(columns, rng, 2 * steps + 4)
-        return _with_edge_as_norm(Rotated(rows, diagonal, below, haar))
+        return self._with_norm(Rotated(rows, diagonal, below, haar))
 
-
-def _with_edge_as_norm(A: Operator) -> Operator:
-    """The edge of the spectrum, with a margin, so that dense and lazy runs take the same steps."""
-    A.norm = 1 + A.alpha**0.5 + A.shape[1] ** -0.5
-    return A
+    def _with_norm(self, A: Operator) -> Operator:
+        """The spectrum's edge, with a margin, so that dense and lazy runs take the same steps."""
+        A.norm = 1 + A.alpha**0.5 + A.shape[1] ** -0.5
+        return A
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Sparse(_Independent):
     def __post_init__(self) -> None:
         inputs.positive("fill", inputs.proportion("fill", self.fill))
 
-    def entries(self, rows: int, columns: int, rng: np.random.Generator) -> Any:
+    def entries(self, rows: int, columns: int, rng: np.random.Generator) -> sparse.csr_array:
         counts = rng.binomial(columns, self.fill, rows)
         places = np.concatenate([rng.choice(columns, k, replace=False) for k in counts])
         values = rng.standard_normal(len(places)) / (self.fill * columns) ** 0.5
@@ -126,19 +126,19 @@ class Rotational(Ensemble):
     spectrum: tuple[float, ...] | None
     has_lazy_form = True
 
-    def __init__(self, condition: float | None = None, spectrum: Any = None) -> None:
+    def __init__(self, condition: float | None = None, spectrum: ArrayLike | None = None) -> None:
         if (condition is None) == (spectrum is None):
             raise InputError("a rotationally invariant ensemble takes a condition or a spectrum")
+        values = None
         if spectrum is not None:
-            values = inputs.vector("spectrum", spectrum)
-            inputs.positive("each singular value", values.min())
-            spectrum = tuple(np.sort(values)[::-1].tolist())
-        ratio = spectrum[0] / spectrum[-1] if spectrum else inputs.real("condition", condition)
+            values = tuple(np.sort(inputs.vector("spectrum", spectrum))[::-1].tolist())
+            inputs.positive("each singular value", values[-1])
+        ratio = values[0] / values[-1] if values else inputs.real("condition", condition)
         if not 1 <= ratio <= MAX_CONDITION:
             raise InputError(
                 f"the condition number must be from 1 to {MAX_CONDITION:g}, not {ratio:g}"
             )
-        vars(self).update(condition=None if spectrum else ratio, spectrum=spectrum)
+        vars(self).update(condition=None if values else ratio, spectrum=values)
 
     def singular_values(self, rows: int, columns: int) -> Array:
         rank = min(rows, columns)
@@ -154,17 +154,15 @@ class Rotational(Ensemble):
         left, right = (_haar_columns(size, len(values), rng) for size in (rows, columns))
         return (left * values) @ right.T
 
-    def dense(self, rows: int, columns: int, rng: np.random.Generator) -> Operator:
-        A = super().dense(rows, columns, rng)
-        A.norm = float(self.singular_values(rows, columns)[0])
+    def _with_norm(self, A: Operator) -> Operator:
+        A.norm = float(self.singular_values(*A.shape)[0])
         return A
 
     def lazy(
         self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
     ) -> Operator:
-        return _diagonal_times(
-            self.singular_values(rows, columns), rows, LazyHaar(columns, rng, 2 * steps + 4)
-        )
+        haar = LazyHaar(columns, rng, 2 * steps + 4)
+        return _diagonal_times(self.singular_values(rows, columns), rows, haar)
 
     def filter(self, alpha: Number, shift: Number, arithmetic: Arithmetic = FLOAT) -> Filter:
         if self.spectrum:
@@ -222,7 +220,7 @@ NAMED: dict[str, Any] = {
 }
 
 
-def make_ensemble(ensemble: Any, **settings: Any) -> Ensemble:
+def make_ensemble(ensemble: Ensemble | str | None, **settings: object) -> Ensemble:
     """From a name, with `fill`, `condition` or `spectrum` where it takes them."""
     given = {key: value for key, value in settings.items() if value is not None}
     if isinstance(ensemble, Ensemble) and not given:

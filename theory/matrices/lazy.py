@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from theory.matrices.operator import Operator
-from theory.numerics.arithmetic import Array
+from theory.numerics.arithmetic import Array, by_column
 
 _DEPENDENT = 1e-15  # a query with less than this share outside the span is taken to lie in it
 
@@ -57,23 +57,27 @@ class _Span(_Rows):
         return coordinates
 
 
-def _by_column(times: Callable[[Array], Array], x: Array) -> Array:
-    return times(x) if x.ndim == 1 else np.array([times(column) for column in x.T]).T
+class _Lazy(Operator):
+    """Each side keeps the span of its queries, and their answers."""
+
+    _right: tuple[_Rows, _Rows]
+    _left: tuple[_Rows, _Rows]
+    _answer: Callable[..., Array]
+
+    def __matmul__(self, x: Array) -> Array:
+        return by_column(lambda v: self._answer(v, *self._right, *self._left), x)
+
+    def transposed_times(self, z: Array) -> Array:
+        return by_column(lambda v: self._answer(v, *self._left, *self._right), z)
 
 
-class LazyGaussian(Operator):
+class LazyGaussian(_Lazy):
     """Independent N(0, 1/N) entries. `queries` is about how many products each way will come."""
 
     def __init__(self, rows: int, columns: int, rng: np.random.Generator, queries: int) -> None:
         self.shape, self._rng = (rows, columns), rng
         self._right = _Span(columns, queries), _Rows(rows, min(queries, columns))
         self._left = _Span(rows, queries), _Rows(columns, min(queries, rows))
-
-    def __matmul__(self, x: Array) -> Array:
-        return _by_column(lambda v: self._answer(v, *self._right, *self._left), x)
-
-    def transposed_times(self, z: Array) -> Array:
-        return _by_column(lambda v: self._answer(v, *self._left, *self._right), z)
 
     def _answer(
         self, x: Array, asked: _Span, answers: _Rows, opposite: _Span, opposite_answers: _Rows
@@ -87,20 +91,15 @@ class LazyGaussian(Operator):
         return coordinates @ answers.all
 
 
-class LazyHaar(Operator):
+class LazyHaar(_Lazy):
     """A uniformly random orthogonal matrix. `queries` counts the products both ways."""
 
     def __init__(self, size: int, rng: np.random.Generator, queries: int) -> None:
         self.shape, self._rng = (size, size), rng
-        self._right, self._left = _Span(size, queries), _Span(size, queries)
+        self._right = _Span(size, queries), _Span(size, queries)
+        self._left = self._right[::-1]
 
-    def __matmul__(self, x: Array) -> Array:
-        return _by_column(lambda v: self._answer(v, self._right, self._left), x)
-
-    def transposed_times(self, z: Array) -> Array:
-        return _by_column(lambda v: self._answer(v, self._left, self._right), z)
-
-    def _answer(self, x: Array, asked: _Span, answers: _Span) -> Array:
+    def _answer(self, x: Array, asked: _Span, answers: _Span, *_: _Rows) -> Array:
         coordinates = asked.absorb(x)
         while answers.count < asked.count:
             answers.absorb(self._rng.standard_normal(len(x)))

@@ -23,6 +23,7 @@ class Operator(ABC):
     """An M x N matrix. `A @ x` and `A.T @ z` take a vector, or a batch of them as columns."""
 
     shape: tuple[int, int]
+    entries: Any = None  # a dense or a sparse array, if they are stored
     row_labels: Labels = None
     column_labels: Labels = None
 
@@ -77,7 +78,7 @@ class Operator(ABC):
 
     @cached_property
     def _ridge(self) -> Ridge:
-        return Ridge(self._products())
+        return Ridge(self._products() if self.entries is None else self.entries)
 
     def _products(self) -> LinearOperator:
         times, transposed = self.__matmul__, self.transposed_times
@@ -98,7 +99,7 @@ class Products(Operator):
 
 
 class Matrix(Operator):
-    """A NumPy array or a SciPy sparse array, held in `entries`."""
+    """A NumPy array or a SciPy sparse array."""
 
     def __init__(self, entries: Any) -> None:
         self.entries, self.shape = entries, entries.shape
@@ -116,10 +117,6 @@ class Matrix(Operator):
     @cached_property
     def _transposed(self) -> Any:
         return self.entries.T  # SciPy takes as long to set this up as to multiply by it
-
-    @cached_property
-    def _ridge(self) -> Ridge:
-        return Ridge(self.entries)
 
 
 def _product(entries: Any, x: Array) -> Array:
@@ -157,10 +154,10 @@ def as_operator(A: Any, name: str = "A") -> Operator:
 
 def stacked(top: Operator, weight: float, bottom: Operator) -> Operator:
     """[top; weight * bottom], kept as entries where both have them so that it can be factorised."""
-    upper, lower = (getattr(part, "entries", None) for part in (top, bottom))
     rows, columns = top.shape[0] + bottom.shape[0], top.shape[1]
-    if all(isinstance(part, np.ndarray) or sparse.issparse(part) for part in (upper, lower)):
-        both = sparse.vstack([sparse.csr_array(upper), weight * sparse.csr_array(lower)], "csr")
+    if top.entries is not None and bottom.entries is not None:
+        upper, lower = sparse.csr_array(top.entries), sparse.csr_array(bottom.entries)
+        both = sparse.vstack([upper, weight * lower], "csr")
         return Matrix(both.toarray() if 10 * both.nnz > rows * columns else both)
 
     def times(x: Array) -> Array:

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import lsqr
 
 from theory.base import memory
 from theory.base.threads import cached_property
-from theory.numerics.arithmetic import FLOAT, Array, Number
+from theory.numerics.arithmetic import FLOAT, Array, Number, by_column
 from theory.numerics.positive_definite import Map, inverse
 
 DENSE_ENTRIES = 10**7  # the largest dense array that is made of a sparse or operator matrix
@@ -39,8 +39,7 @@ class Ridge:
             return self._from_spectrum(r, shift)
         if r.ndim == 1:
             return self._iteratively(r, shift)
-        shifts = np.broadcast_to(shift, r.shape[1])
-        return np.stack([self.ridge_solve(*pair) for pair in zip(r.T, shifts, strict=True)]).T
+        return by_column(self.ridge_solve, r, shift)
 
     def leverage(self, shift: Number) -> Number:
         if self.small:

@@ -9,7 +9,7 @@ from scipy import fft
 from scipy.linalg import lapack
 
 from theory.matrices.operator import Operator
-from theory.numerics.arithmetic import Array, Number
+from theory.numerics.arithmetic import Array, Number, by_column
 
 
 class Rotated(Operator):
@@ -37,12 +37,10 @@ class Rotated(Operator):
         return self._rotation.T @ v.T
 
     def ridge_solve(self, r: Array, shift: Number) -> Array:
-        columns = r[: self._rank].reshape(self._rank, -1).T
-        solved = [
-            lapack.dptsv(self._gram_diagonal + t, self._gram_side, column)[2]
-            for column, t in zip(columns, np.broadcast_to(shift, len(columns)), strict=True)
-        ]
-        return self.T @ np.array(solved).T.reshape(self._rank, *r.shape[1:])
+        def solve(column: Array, shift: float) -> Array:
+            return lapack.dptsv(self._gram_diagonal + shift, self._gram_side, column)[2]
+
+        return self.T @ by_column(solve, r[: self._rank], shift)
 
     def leverage(self, shift: Number) -> Number:
         if np.ndim(shift):

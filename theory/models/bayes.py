@@ -97,5 +97,5 @@ class _PosteriorMean(Branch):
         return [*means[variances < 100 * self.lam][:16], *filter(math.isfinite, ends)]
 
 
-def as_denoiser(denoiser: Any) -> Denoiser:
+def as_denoiser(denoiser: object) -> Denoiser:
     return denoiser if isinstance(denoiser, Denoiser) else as_penalty(denoiser)

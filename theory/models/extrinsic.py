@@ -1,6 +1,6 @@
 """How VAMP passes a variance from one half of its step to the other, at finite and infinite N."""
 
-from typing import Any
+from collections.abc import Callable
 
 from theory.models.bayes import Bayes
 from theory.models.schedules import Schedule, bounded, first_lam
@@ -31,11 +31,11 @@ def first_variances(
     tau: Number,
     alpha: Number,
     gamma: Number,
-    leverage: Any,
+    leverage: Callable[[Number], Number],
     arithmetic: Arithmetic = FLOAT,
 ) -> tuple[Number, Number]:
     """chi for the first linear step, and lam for the first denoising."""
-    if isinstance(denoiser, Bayes) and getattr(schedule, "lam0", None) is None:
+    if isinstance(denoiser, Bayes) and schedule.lam0 is None:
         chi = bounded(denoiser.prior.second_moment(arithmetic) + 0 * tau)
         return chi, lam_after(chi, leverage(gamma / chi))
     lam = first_lam(schedule, denoiser, tau, alpha, gamma, arithmetic)

@@ -1,6 +1,5 @@
 """Mixtures of Gaussians and atoms, and their posterior given h = x + Gaussian noise."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +48,3 @@ def nearby(components: Components, h: Array, tau: float) -> tuple[Array, int]:
     first = means.searchsorted(h - reach)
     width = max(int((means.searchsorted(h + reach, "right") - first).max()), 1)
     return np.minimum(first, len(means) - width), width
-
-
-def density(found: Posterior) -> Array:
-    return exp(found.log_density) / math.sqrt(2 * math.pi)

@@ -7,6 +7,7 @@ import numpy as np
 
 from theory.base import inputs, memory
 from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
 from theory.matrices.ensembles import DCT, Ensemble, make_ensemble
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import Array
@@ -36,11 +37,11 @@ class Model:
         prior: Prior,
         alpha: float,
         noise_var: float = 0.0,
-        ensemble: Any = None,
+        ensemble: Ensemble | str | None = None,
         *,
         fill: float | None = None,
         condition: float | None = None,
-        spectrum: Any = None,
+        spectrum: ArrayLike | None = None,
     ) -> None:
         vars(self).update(
             prior=as_prior(prior),
@@ -71,7 +72,7 @@ class Model:
         return Instance(A, A @ x + noise, x)
 
 
-def as_model(model: Any) -> Model:
+def as_model(model: object) -> Model:
     if not isinstance(model, Model):
         raise InputError(f"the model must be a Model(prior, alpha), not {model!r:.60}")
     return model

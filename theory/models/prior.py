@@ -7,6 +7,7 @@ import numpy as np
 
 from theory.base import inputs
 from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
 from theory.base.threads import cached_property
 from theory.models.mixture import Components, Posterior, nearby, posterior
 from theory.models.slabs import Continuous, Samples, as_distribution
@@ -14,6 +15,8 @@ from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 
 _MOST_ATOMS = 64  # a larger set of samples is worked with as a slab
 _WORK_AT_ONCE = 2**16
+
+_Numbers = Sequence[Number] | Array
 
 
 class Prior:
@@ -24,9 +27,9 @@ class Prior:
 
     def __init__(
         self,
-        weights: Sequence[Any],
-        means: Sequence[Any],
-        variances: Sequence[Any],
+        weights: Sequence[Number],
+        means: Sequence[Number],
+        variances: Sequence[Number],
         slab: Samples | Continuous | None = None,
     ) -> None:
         rows = [tuple(map(exact, row)) for row in zip(weights, means, variances, strict=True)]
@@ -36,14 +39,13 @@ class Prior:
         self.slab = slab if self.slab_weight else None
 
     @classmethod
-    def mixture(cls, weights: Any, means: Any, variances: Any) -> "Prior":
+    def mixture(cls, weights: _Numbers, means: _Numbers, variances: _Numbers) -> "Prior":
         """A variance of 0 makes an atom."""
         checked = inputs.vector("weights", weights)
         because = f"there are {len(checked)} weights"
         inputs.vector("means", means, len(checked), because)
-        inputs.non_negative(
-            "a variance", inputs.vector("variances", variances, len(checked), because).min()
-        )
+        spreads = inputs.vector("variances", variances, len(checked), because)
+        inputs.non_negative("a variance", spreads.min())
         inputs.non_negative("a weight", checked.min())
         if abs(checked.sum() - 1) > 1e-9:
             raise InputError(f"the weights must sum to 1, but sum to {checked.sum():.12g}")
@@ -56,7 +58,7 @@ class Prior:
         return cls.mixture([1 - exact(density), exact(density)], [0, mean], [0, variance])
 
     @classmethod
-    def sparse(cls, density: float, nonzero: Any) -> "Prior":
+    def sparse(cls, density: float, nonzero: object) -> "Prior":
         """A fraction `density` comes from a SciPy distribution or an array of samples."""
         inputs.proportion("density", density)
         share = exact(density)
@@ -75,7 +77,7 @@ class Prior:
         return cls(weights, [0, *values], [0] * len(weights))
 
     @classmethod
-    def from_samples(cls, samples: Any) -> "Prior":
+    def from_samples(cls, samples: ArrayLike) -> "Prior":
         """The empirical distribution of an array, zeros included."""
         return cls.sparse(1, samples)
 
@@ -117,11 +119,8 @@ class Prior:
     def finest_scale(self) -> float:
         """The narrowest Gaussian, the least gap between two atoms, or the size of the signal."""
         _, means, variances = self.components()
-        sizes = [
-            self.power**0.5 or 1,
-            *np.sqrt(variances),
-            *np.diff(np.sort(means[variances == 0])),
-        ]
+        gaps = np.diff(np.sort(means[variances == 0]))
+        sizes = [self.power**0.5 or 1, *np.sqrt(variances), *gaps]
         return float(min(size for size in sizes if size > 0))
 
     def second_moment(self, arithmetic: Arithmetic) -> Number:
@@ -140,7 +139,9 @@ class Prior:
             x[in_slab] = self.slab.draw(rng, len(in_slab))
         return x
 
-    def resolved_near(self, landmarks: Any, tau: Number, arithmetic: Arithmetic) -> Components:
+    def resolved_near(
+        self, landmarks: list[Number], tau: Number, arithmetic: Arithmetic
+    ) -> Components:
         """The whole prior as components that resolve features of width tau at the landmarks."""
         mixture = self.components(arithmetic)
         if not self.slab:
@@ -162,10 +163,8 @@ class Prior:
         parts = []
         for start in range(0, len(h), stride := _WORK_AT_ONCE // width + 1):
             index = first[start : start + stride] + np.arange(width)[:, None]
-            near = [column[index] for column in narrow]
-            near = [
-                np.vstack([a.repeat(index.shape[1], 1), b]) for a, b in zip(wide, near, strict=True)
-            ]
+            everywhere = (column.repeat(index.shape[1], 1) for column in wide)
+            near = [np.vstack([a, b[index]]) for a, b in zip(everywhere, narrow, strict=True)]
             parts.append(posterior(Components(*near), h[start : start + stride], noise_var))
         return Posterior(*np.concatenate(parts, axis=1))
 
@@ -182,7 +181,7 @@ def _atoms_of(discrete: Any) -> tuple[Array, Any]:
     return values, chances
 
 
-def as_prior(prior: Any) -> Prior:
+def as_prior(prior: object) -> Prior:
     if not isinstance(prior, Prior):
         raise InputError(
             f"the prior must be a Prior, such as Prior.bernoulli_gaussian(0.1), not {prior!r}"

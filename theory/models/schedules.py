@@ -35,11 +35,16 @@ class Reading(NamedTuple):
 
 class Schedule(ABC):
     follows_gamma = False  # its fixed points solve the problem for the gamma that was given
+    lam0: float | None = None  # the first lam, if the user chose it
     varies_until = 0  # a run cannot have converged before this step
     guarded = False  # it is a default, under which a finite run is damped if it starts to oscillate
 
-    @abstractmethod
-    def first(self, suggested: Number, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number: ...
+    def at(self, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number:
+        """The lam of a fixed point with this noise, where it does not follow gamma."""
+        raise NotImplementedError
+
+    def first(self, suggested: Number, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number:
+        return suggested if self.lam0 is None else arithmetic.number(self.lam0)
 
     @abstractmethod
     def next(self, now: Reading, arithmetic: Arithmetic = FLOAT) -> Number: ...
@@ -51,9 +56,6 @@ class BeliefPropagation(Schedule):
 
     lam0: float | None = None
     follows_gamma = True
-
-    def first(self, suggested: Number, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number:
-        return suggested if self.lam0 is None else arithmetic.number(self.lam0)
 
     def next(self, now: Reading, arithmetic: Arithmetic = FLOAT) -> Number:
         return bounded(now.lam * now.growth)
@@ -96,6 +98,9 @@ class Given(Schedule):
     @property
     def varies_until(self) -> int:  # type: ignore[override]
         return len(self.values)
+
+    def at(self, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number:
+        return arithmetic.number(self.values[-1])
 
     def first(self, suggested: Number, tau: Number, arithmetic: Arithmetic = FLOAT) -> Number:
         return arithmetic.number(self.values[0])
@@ -182,7 +187,7 @@ def make_schedule(
             "this schedule sets lam without regard to gamma, and its fixed points solve the "
             "problem for gamma = alpha lam (1 - b); leave gamma out, or use the default schedule"
         )
-    for lam in getattr(schedule, "values", [getattr(schedule, "lam0", None)]):
+    for lam in schedule.values if isinstance(schedule, Given) else [schedule.lam0]:
         if lam:
             denoiser.graph(lam)  # refuses a lam at which there is no prox
     return schedule

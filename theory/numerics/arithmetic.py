@@ -97,6 +97,14 @@ def clip(value: Number, low: Number, high: Number) -> Number:
     return low if value < low else high if value > high else value
 
 
+def by_column(f: Callable[..., Array], x: Array, *settings: Number) -> Array:
+    """f of a vector, or of each column of a batch with that column's share of `settings`."""
+    if x.ndim == 1:
+        return f(x, *settings)
+    shares = (np.broadcast_to(setting, x.shape[1]) for setting in settings)
+    return np.array([f(*each) for each in zip(x.T, *shares, strict=True)]).T
+
+
 def rms(v: Array) -> Number:
     """The root mean square of a vector, or of each column of a batch."""
     if v.ndim == 1:

@@ -2,22 +2,17 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, precision
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, precision
 
 # Graded towards both ends, where singularities sit.
 _SPLITS = np.array([0, 1, 4, 16, 32, 48, 60, 63, 64]) / 64
 _MOST_SPLIT = 400
 _GRADES = np.array([0.4, 1, 2, 4, 6, *(10 * 2.5 ** np.arange(36))])
-
-
-class Rule(NamedTuple):
-    nodes: Array  # on [0, 1]
-    weights: Array  # columns: the mean, then the two highest Legendre coefficients
 
 
 class Integral(NamedTuple):
@@ -26,7 +21,8 @@ class Integral(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def gauss_rule(digits: int | None = None) -> Rule:
+def gauss_rule(digits: int | None = None) -> tuple[Array, Array]:
+    """Nodes on [0, 1], and columns of weights: for the mean, and the two top Legendre terms."""
     order = 16 if digits is None else digits
     with precision(digits) as arithmetic:
         t = arithmetic.array(legendre.leggauss(order)[0])
@@ -36,7 +32,7 @@ def gauss_rule(digits: int | None = None) -> Rule:
             t = t - p[:, -1] / derivative
         w = 1 / ((1 - t * t) * derivative**2)
         tail = [(2 * k + 1) * w * p[:, k] for k in (order - 1, order - 2)]
-        return Rule((t + 1) / 2, np.stack([w, *tail], axis=1))
+        return (t + 1) / 2, np.stack([w, *tail], axis=1)
 
 
 def integrate(
@@ -71,7 +67,7 @@ def integrate(
     return Integral(totals + sums[..., 0].sum(axis=1), np.concatenate(used))
 
 
-def graded_about(landmarks: Any, width: Any, reach: Any) -> Array:
+def graded_about(landmarks: Array | list[Number], width: Number, reach: Number) -> Array:
     """Edges for features of this width at the landmarks, spreading out as far as `reach`."""
     steps = _GRADES[: _GRADES.searchsorted(float(reach / width))] * width
     return np.add.outer(landmarks, np.concatenate([-steps, [0], steps])).ravel()

@@ -1,5 +1,6 @@
 """Every root, and the highest peak, of a smooth function over a range of scales."""
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -20,24 +21,24 @@ def roots(f: Curve, grid: Array, tolerance: float = 1e-14) -> list[float]:
     """Where f changes sign, including close pairs that hide between two points of the grid."""
     known = {t: f(t) for t in grid.tolist()}
     values = np.array(list(known.values()))
-    for sign in (1, -1):
+    for sign, signed in (1, f), (-1, lambda t: -f(t)):
         for i in _peaks(sign * values):
             if -np.ptp(values[i - 1 : i + 2]) < sign * values[i] < 0:
-                t, value = _climb(lambda t, sign=sign: sign * f(t), grid[i - 1], grid[i + 1])  # type: ignore[misc]
+                t, value = _climb(signed, grid[i - 1], grid[i + 1])
                 known[t] = sign * value
     ts = sorted(t for t in known if math.isfinite(known[t]))
     return [
         optimize.brentq(f, a, b, xtol=tolerance)
-        for a, b in zip(ts, ts[1:], strict=False)
+        for a, b in itertools.pairwise(ts)
         if (known[a] < 0) != (known[b] < 0)
     ]
 
 
-def highest(f: Curve, grid: Array) -> tuple[float, float]:
+def highest(f: Curve, grid: Array, tolerance: float = 1e-7) -> tuple[float, float]:
     """The place and the value of the maximum."""
     values = np.array([f(t) for t in grid.tolist()])
     best = [(float(grid[values.argmax()]), float(values.max()))]
-    best += [_climb(f, grid[i - 1], grid[i + 1]) for i in _peaks(values)]
+    best += [_climb(f, grid[i - 1], grid[i + 1], tolerance) for i in _peaks(values)]
     return max(best, key=lambda peak: peak[1])
 
 
@@ -49,13 +50,13 @@ def _peaks(values: Array) -> Array:
     return 1 + np.flatnonzero((middle >= sides.max(axis=0)) & distinct)
 
 
-def _climb(f: Curve, lo: float, hi: float) -> tuple[float, float]:
+def _climb(f: Curve, lo: float, hi: float, tolerance: float = 1e-7) -> tuple[float, float]:
     # Measured from the middle, since the method's tolerance grows with the size of its variable.
     middle = float(lo + hi) / 2
     with np.errstate(invalid="ignore"):
         found = optimize.minimize_scalar(
             lambda t: -f(middle + float(t)),
             bounds=(lo - middle, hi - middle),
-            options={"xatol": 1e-7},
+            options={"xatol": tolerance},
         )
     return middle + float(found.x), -float(found.fun)
