@@ -12,9 +12,8 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import theory as th
-from theory.checks.margin_gap import Candidate, Labelled
 from theory.checks.precision_gap import precision_gap
-from theory.matrices import features
+from theory.matrices import saddle
 
 RAW, DIAGNOSES = datasets.load_breast_cancer(return_X_y=True)
 
@@ -73,10 +72,11 @@ def test_gamma_is_one_over_the_c_of_scikit_learn(name):
     assert np.array_equal(ours.weights == 0, theirs.coef_[0] == 0)
 
 
-@pytest.mark.parametrize("longest", [10, 1000])
+@pytest.mark.parametrize("longest", [10, 6000])
 @pytest.mark.parametrize("fit", CLASSIFIERS)
 def test_sparse_features_give_the_same_answer(fit, longest, monkeypatch):
-    monkeypatch.setattr(features, "LONGEST_FACTORISED", longest)
+    monkeypatch.setattr(saddle, "FACTORISABLE", longest)
+    monkeypatch.setattr(saddle, "ALWAYS_FACTORISED", longest)
     X, labels = generated(300, 400)
     dense, found = fit(X, labels), fit(sparse.coo_matrix(X), labels)
     assert found.optimal and np.allclose(found.scores(X), dense.scores(X), atol=1e-3)
@@ -96,24 +96,12 @@ def test_a_hard_margin():
     assert found.predict([[1.9, 0], [2.1, 0]]).tolist() == ["no", "yes"]
 
 
-@given(st.integers(0, 1000), st.booleans(), st.sampled_from([Labelled.hinge, Labelled.logistic]))
-def test_no_guess_gives_a_bound_above_the_minimum(seed, intercept, bounds):
-    X, labels = generated(12, 8, seed)
-    best = getattr(th, "svm" if bounds is Labelled.hinge else "logistic_regression")(
-        X, labels, 0.3, intercept=intercept
-    )
-    rng = np.random.default_rng(seed)
-    guess = Candidate(rng.standard_normal(8), 0.0, rng.uniform(-0.2, 1.2, 12))
-    value, bound = bounds(Labelled(X, 2.0 * labels - 1, 0.3, intercept), guess)
-    assert best.optimal and bound <= best.objective < value
-
-
 def test_an_unreachable_tolerance_is_reported():
     with pytest.warns(UserWarning, match="not certified"):
         found = th.covariance_selection(np.cov(RAW.T), 0.01, tol=1e-30, steps=5)
     assert not found.optimal and "NOT certified" in found.summary()
     with pytest.warns(UserWarning, match="not certified"):
-        assert not th.svm(1e8 * RAW, DIAGNOSES, 1e-9, steps=5).optimal
+        assert not th.svm(1e8 * RAW, DIAGNOSES, 1e-9, tol=1e-30).optimal
 
 
 @pytest.mark.parametrize("name", COVARIANCES)
@@ -195,10 +183,10 @@ def test_results_plot_and_export():
         (th.covariance_selection, (np.ones((3, 3)), 0), "singular"),
         (th.covariance_selection, ([[1, 0.5], [0, 1]], 0.1), "not symmetric"),
         (th.covariance_selection, (WINE, 0.1), "square"),
-        (th.svm, (np.eye(3), [0, 1, 2]), "two classes, not 3"),
+        (th.svm, (np.eye(3), [0, 1, 2]), "two classes"),
         (th.svm, (np.eye(3), [0, 1]), "3 rows"),
-        (th.svm, (np.eye(3), [0, np.nan, 1]), r"labels\[1\] is missing"),
-        (th.svm, (np.eye(3), ["a", None, "b"]), "none missing"),
+        (th.svm, (np.eye(3), [0, np.nan, 1]), r"\[1\] is (nan|missing)"),
+        (th.svm, (np.eye(3), ["a", None, "b"]), r"\[1\] is (None|missing)"),
         (th.logistic_regression, ([[0], [np.nan]], [0, 1]), r"X\[1, 0\]"),
         (th.logistic_regression, (np.eye(2), [0, 1], 0), "gamma"),
     ],

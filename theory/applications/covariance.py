@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import LinearOperator, cg
 
 from theory.algorithms.admm.splitting import Block, Split
 from theory.applications.orthant_newton import Local, refinements
 from theory.applications.staged import stages
-from theory.applications.weighted_l1 import weighted_l1_prox
 from theory.base import inputs, memory, style
+from theory.base.answer import Answer
 from theory.base.errors import InputError
-from theory.base.results import Result
 from theory.checks.precision_gap import precision_gap
 from theory.numerics.arithmetic import Array
+from theory.numerics.positive_definite import Map, cholesky, conjugate_gradients
+from theory.terms.penalty import Penalty
 
 FIRST_RHO, FIRST_STAGE, NEWTON_ROUNDS = 0.5, 30, 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection(Result):
+class Selection(Answer):
     """`gap` bounds the objective's excess; sqrt(2 gap) is the relative error of `precision`."""
 
     precision: Array
@@ -35,6 +35,10 @@ class Selection(Result):
     gap: float
     optimal: bool
     steps: int
+
+    @property
+    def success(self) -> bool:
+        return self.optimal
 
     def summary(self) -> str:
         size, edges = len(self.precision), np.count_nonzero(np.triu(self.precision, 1))
@@ -117,7 +121,7 @@ def _candidates(R: Array, weights: Array, steps: int) -> Iterator[tuple[Array, A
         half = basis * np.sqrt(np.where(values > 0, larger, lam / larger))
         return (half @ half.T).ravel()
 
-    shrink = partial(weighted_l1_prox, weights=weights.ravel())
+    shrink = Penalty("abs(x)").weighted(weights.ravel()).prox
     split = Split([Block(fit), Block(shrink, -1)], np.zeros(R.size))
     for state in stages(split, FIRST_RHO, steps, FIRST_STAGE):
         P, taken = state.z.reshape(R.shape), state.progress.steps
@@ -127,28 +131,21 @@ def _candidates(R: Array, weights: Array, steps: int) -> Iterator[tuple[Array, A
 
 
 def _likelihood(R: Array, P: Array) -> Local | None:
-    root, failed = linalg.lapack.dpotrf(P)
-    if failed:
+    if (root := cholesky(P)) is None:
         return None
-    upper = linalg.lapack.dpotri(root)[0]
-    W = upper + np.triu(upper, 1).T
+    lower = linalg.lapack.dpotri(root, lower=True)[0]
+    W = lower + np.tril(lower, -1).T
 
     def solve(free: Array, b: Array) -> Array:
         """The Hessian is D -> W D W. Its inverse over all entries, D -> P D P, preconditions."""
 
         kind = np.float32 if P.max() < 100 else float  # enough, unless P is ill-conditioned
 
-        def sandwich(M: Array) -> LinearOperator:
+        def sandwich(M: Array) -> Map:
             M = M.astype(kind)
+            return lambda v: (M @ v.reshape(M.shape) @ M * free).ravel()
 
-            def times(v: Array) -> Array:
-                return (M @ v.reshape(M.shape) @ M * free).ravel()
-
-            return LinearOperator((M.size, M.size), times, dtype=kind)
-
-        size = np.abs(b).max() or 1.0
-        unit = (b / size).astype(kind).ravel()
-        D = cg(sandwich(W), unit, rtol=0.1, maxiter=100, M=sandwich(P))[0].reshape(P.shape)
-        return (D + D.T).astype(float) * (size / 2)
+        D = conjugate_gradients(sandwich(W), b.astype(kind).ravel(), 0.1, 100, sandwich(P))[0]
+        return (D.reshape(P.shape) + D.reshape(P.shape).T).astype(float) / 2
 
     return Local(np.vdot(R, P) - 2 * np.log(root.diagonal()).sum(), R - W, solve)

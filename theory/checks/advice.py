@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from theory.checks.conditions import NEAR, Conditions, Problem, few_values, snapped
+from theory.checks.conditions import NEAR, Conditions
 from theory.checks.verdict import Certificate
 from theory.matrices.conventions import likely_mix_up
+from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
 
 _WIDE_GAP = (
@@ -15,21 +16,21 @@ _WIDE_GAP = (
 )
 
 
-def explained(found: Certificate, problem: Problem) -> Certificate:
+def advised(found: Certificate, problem: Problem) -> Certificate:
     if found.optimal:
         return found
-    if found.residual <= found.tol and found.objective < np.inf and not found.stationary:
-        return dataclasses.replace(found, notes=(_WIDE_GAP,))
-    x, notes, other = found.x.astype(float), [], None
-    r = problem.y - problem.columns.A @ x
+    x, other = found.x.astype(float), None
     with np.errstate(all="ignore"):
         if found.stationary:
-            notes.append("J is not convex, so a point with a lower objective may exist.")
-            notes += _better_coordinate(problem, x, r)
+            culprit = "The loss" if problem.penalty.convex else "J"
+            notes = [f"{culprit} is not convex, so a point with a lower objective may exist."]
+            notes += _better_coordinate(problem, x, found.correlations.astype(float))
+        elif found.residual <= found.tol and found.objective < np.inf:
+            notes = [_WIDE_GAP]
         else:
-            notes += _outside_domain(problem, x, found) + _unsolvable(problem, found)
-            if other := _other_gamma(problem, x, r, found):
-                cause = likely_mix_up(problem.gamma, other[0], problem.columns.A.shape)
+            notes = _outside_domain(problem, x, found) + _unsolvable(problem, found)
+            if other := _other_gamma(problem, x, found):
+                cause = likely_mix_up(problem.gamma, other[0], problem.A.shape)
                 notes.append(
                     f"x meets the conditions for gamma = {other[0]:.6g}, with a residual of "
                     f"{other[1]:.2g}{': ' + cause if cause else ''}."
@@ -37,59 +38,48 @@ def explained(found: Certificate, problem: Problem) -> Certificate:
     return dataclasses.replace(found, notes=tuple(notes), other_gamma=other[0] if other else None)
 
 
-def coordinate_moves(
-    problem: Problem, x: Array, r: Array, quick: bool = False
-) -> tuple[Array, Array]:
-    """The best value of each entry while the others stay, and what the objective would fall by.
-
-    `quick` takes slightly shorter steps, of few lengths, where each length needs a search.
-    """
-    J, g = problem.J, problem.columns.A.T @ r / problem.gamma
-    lam = np.minimum(problem.gamma / problem.columns.squares, J.max_lam / 2)
-    if quick and not J.piecewise_quadratic:
-        lam = few_values(lam, apart=1.2) / 1.2**0.5
-    best = J.prox(x + lam * g, lam)
-    return best, J(x) - J(best) + g * (best - x) - (best - x) ** 2 / (2 * lam)
-
-
-def _better_coordinate(problem: Problem, x: Array, r: Array) -> list[str]:
+def _better_coordinate(problem: Problem, x: Array, g: Array) -> list[str]:
     if not problem.gamma:
         return []
-    x = np.clip(x, *problem.J.domain)
-    best, gains = coordinate_moves(problem, x, r)
+    A, J = problem.A, problem.penalty
+    x = np.clip(x, *J.domain)
+    best, gains = J.best_moves(x, g, np.minimum(problem.compliance / A.squares, J.max_lam / 2))
     moved, i = x.copy(), int(np.argmax(gains))
-    moved[i], before = best[i], problem.objective(x, r)
-    fall = before - problem.objective(moved, problem.y - problem.columns.A @ moved)
-    if not fall > NEAR * abs(before):
+    moved[i], before = best[i], problem.objective(x)
+    if not (fall := before - problem.objective(moved)) > NEAR * abs(before):
         return []
     return [f"One does: setting x[{i}] = {best[i]:.6g} lowers the objective by {fall:.3g}."]
 
 
 def _outside_domain(problem: Problem, x: Array, found: Certificate) -> list[str]:
-    outside = np.flatnonzero(problem.J(x) == np.inf)
+    outside = np.flatnonzero(problem.penalty(x) == np.inf)
     if found.objective < np.inf:
         outside = outside[found.residuals[outside] > found.tol]
-    return [f"J is infinite at x[{i}] = {x[i]:g}." for i in outside[:1]]
+    notes = [f"J is infinite at x[{i}] = {x[i]:g}." for i in outside[:1]]
+    rows = np.flatnonzero(problem.loss(problem.A @ x) == np.inf)
+    return notes + [f"The loss of row {row} is infinite." for row in rows[:1]]
 
 
 def _unsolvable(problem: Problem, found: Certificate) -> list[str]:
     if problem.gamma or found.infeasibility <= found.tol:
         return []
-    A, y = problem.columns.A, problem.y
-    if problem.columns.dense and y.any():
+    if not problem.least_squares:
+        return ["x does not put every loss at its minimum, which gamma = 0 asks for."]
+    A, y = problem.A.whole, problem.targets
+    if problem.A.dense and y.any():
         miss = np.linalg.norm(y - A @ A.ridge_solve(y, 0.0)) / np.linalg.norm(y)
         if miss > max(found.tol, 1e-7):
             return [f"Ax = y has no solution: the best x misses y by {miss:.2g} of its size."]
     return ["x does not satisfy Ax = y, which gamma = 0 asks for."]
 
 
-def _other_gamma(
-    problem: Problem, x: Array, r: Array, found: Certificate
-) -> tuple[float, float] | None:
-    """Fit A^T r = gamma J'(x) where J is smooth, and try the result on every coordinate."""
-    J, pull = problem.J, problem.columns.A.T @ r
-    near = snapped(np.clip(x, *J.domain), J.knots, NEAR * problem.units(x))
-    left, right = J.subgradient(near)
+def _other_gamma(problem: Problem, x: Array, found: Certificate) -> tuple[float, float] | None:
+    """Fit A^T nu = J'(x) where J is smooth, and try the result on every coordinate."""
+    if not problem.loss.smooth:
+        return None
+    J, units = problem.penalty, problem.units(x)
+    pull = problem.A.T @ dataclasses.replace(problem, gamma=1.0).pull(problem.A @ x)
+    left, right = J.subgradient(J.snapped(np.clip(x, *J.domain), NEAR * units))
     smooth = (left == right) & (left != 0) & np.isfinite(left)
     if smooth.any():
         gamma = float(pull[smooth] @ left[smooth] / (left[smooth] @ left[smooth]))
@@ -97,7 +87,7 @@ def _other_gamma(
         gamma = float(np.nan_to_num(pull / np.where(pull > 0, right, left), posinf=0).max())
     if not 0 < gamma < np.inf or abs(gamma - problem.gamma) < 1e-4 * gamma:
         return None
-    at = Conditions(dataclasses.replace(problem, gamma=gamma), x)
-    residual = float(at.residuals(pull / gamma).max())
+    at, g = Conditions(J, x, units), pull / gamma
+    residual = float(at.residuals(g, at.slope_units(g, np.abs(g).max() + 0 * g)).max())
     good_enough = max(found.tol, min(1e-2 * float(found.residual), 1e-2))
     return (gamma, residual) if residual <= good_enough else None

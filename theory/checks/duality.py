@@ -1,93 +1,85 @@
-"""Dual vectors: finding one whose A^T nu lies in given bounds, and the gap that one proves."""
+"""Dual vectors: finding one that lies within given bounds, and the Fenchel gap that one proves."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from theory.checks.conditions import Conditions, few_values
+from theory.checks.conditions import Conditions
 from theory.matrices.columns import Columns
-from theory.matrices.saddle import Saddle, step_length
+from theory.matrices.saddle import Saddle
 from theory.numerics.arithmetic import Array, Number
+from theory.numerics.line_search import step_length
+from theory.terms.term import Range
 
 NEWTON_STEPS = 1000  # a handful as a rule, but a hundred or more right on a phase boundary
+ACCURACY = 1e-13
 
 
-def into_bounds(columns: Columns, low: Array, high: Array, accuracy: float = 1e-13) -> Array:
-    """A nu with low <= A^T nu <= high, or the nearest miss in the sense of least squares.
+def into_bounds(A: Columns, of_g: Range, of_nu: Range, nu: Array, g: Array) -> Array:
+    """A step that brings nu and g = A^T nu within their bounds, or nearest in least squares.
 
     Newton's method on the squared distance, which is piecewise quadratic, ends in a few steps.
     """
-    nu, g, squares = np.zeros(columns.A.shape[0]), np.zeros(len(low)), columns.squares
+    columns, squares = len(g), np.append(A.squares, np.ones(len(nu)))
+    low, high = (np.append(a - g, b - nu) for a, b in zip(of_g, of_nu, strict=True))
     usable = (low < np.inf) & (high > -np.inf) & (low <= high)
     low, high = np.where(usable, low, -np.inf), np.where(usable, high, np.inf)
-    first = np.abs(np.clip(g, low, high)).max()
+    if not (scale := np.abs(np.clip(0, low, high)).max()):
+        return 0 * nu
+    low, high, both = (low / scale).astype(float), (high / scale).astype(float), 0 * squares
     for _ in range(NEWTON_STEPS):
-        miss = g - np.clip(g, low, high)
-        if np.abs(miss).max() <= accuracy * first:
+        miss = both - np.clip(both, low, high)
+        if np.abs(miss).max() <= ACCURACY:
             break
         # Narrow bounds are held like equations, or they would leave and return at every step.
         cost = miss**2 / squares
-        held = np.flatnonzero((miss != 0) | ((high - low) ** 2 < 1e-4 * cost.max() * squares))
-        _, dnu = Saddle(columns, held, squares[held], 1e-13).solve(miss[held], 0 * nu, 1e-6)
-        dg = columns.A.T @ dnu
-        t = step_length(_descent(g, dg, low, high, squares))
-        nu, g = nu + t * dnu, g + t * dg
-        if np.square(g - np.clip(g, low, high)) @ (1 / squares) > (1 - 1e-7) * cost.sum():
+        held = (miss != 0) | ((high - low) ** 2 < 1e-4 * cost.max() * squares)
+        chosen, shift = np.flatnonzero(held[:columns]), held[columns:] + ACCURACY
+        saddle = Saddle(A, chosen, squares[chosen], shift)
+        _, dnu = saddle.solve(miss[chosen], -miss[columns:], 1e-6)
+        step = np.append(A.T @ dnu, dnu)
+
+        def descent(t: float, start: Array = both, step: Array = step) -> float:
+            return float((np.clip(there := start + t * step, low, high) - there) @ (step / squares))
+
+        both = both + step_length(descent, descent(0)) * step
+        if np.square(both - np.clip(both, low, high)) @ (1 / squares) > (1 - 1e-7) * cost.sum():
             break
-    return nu
+    return scale * both[columns:]
 
 
-def _descent(
-    g: Array, dg: Array, low: Array, high: Array, squares: Array
-) -> Callable[[float], float]:
-    return lambda t: float((np.clip(g + t * dg, low, high) - g - t * dg) @ (dg / squares))
+def fenchel_gap(
+    A: Columns, x: Conditions, z: Conditions, nu: Array, g: Array, eps: Number
+) -> Number:
+    """A bound on the excess of F(z) + J(x) over its minimum, for z = Ax and g = A^T nu:
 
+        [F(z) + F*(-nu) + z.nu] + [J(x) + J*(g) - x.g]
 
-def duality_gap(at: Conditions, r: Array, nu: Array, g: Array, eps: Number) -> Number:
-    """A bound on the objective's excess over its minimum, for convex J, r = y - Ax and g = A^T nu.
-
-        |r - gamma nu|^2/(2 gamma) + sum of J(x) + J*(g) - xg       (gamma = 0: -nu.r in front)
-
-    J* is finite only between J's slopes at infinity, so nu is first brought inside them.
+    A conjugate is finite only between its term's slopes at infinity, so nu is brought inside them.
     """
-    problem, (low, high) = at.problem, at.J.tail_slopes
-    rounding = 16 * eps * problem.norms * float(nu @ nu) ** 0.5
+    low, high = tails = x.term.tail_slopes
+    of_nu, norm = (-z.term.tail_slopes[1], -z.term.tail_slopes[0]), float(nu @ nu) ** 0.5
 
     def gap_at(nu: Array, g: Array) -> Number:
-        for ends in (at.left, at.right), (low, high):  # the rounding of A^T nu is forgiven
-            g = np.where(np.abs((near := np.clip(g, *ends)) - g) <= rounding, near, g)
-        ratios = [end / peak for end, peak in ((high, g.max()), (low, g.min())) if end * peak > 0]
-        shrink = min([1, *ratios])
-        if (shrink * g > high + 4 * eps * abs(high)).any() or (
-            shrink * g < low - 4 * eps * abs(low)
-        ).any():
+        for ends in (x.left, x.right), tails:  # the rounding of A^T nu is forgiven
+            near = np.clip(g, *ends)
+            g = np.where(np.abs(near - g) <= 16 * eps * A.norms * norm, near, g)
+        beyond = (near := np.clip(g, low, high)) != g
+        if (shrink := (near[beyond] / g[beyond]).min(initial=1)) <= 0:
             return math.inf
-        miss = r - problem.gamma * shrink * nu
-        fit = miss @ miss / (2 * problem.gamma) if problem.gamma else -shrink * (nu @ r)
-        return max(fit + _young(at, np.clip(shrink * g, low, high), eps), 0.0)
+        nu, g = np.clip(shrink * nu, *of_nu), shrink * g
+        if (np.abs((near := np.clip(g, low, high)) - g) > 4 * eps * np.abs(near)).any():
+            return math.inf
+        gaps = (
+            z.term.fenchel_young(z.inside, -nu, z.digits),
+            x.term.fenchel_young(x.inside, near, x.digits),
+        )
+        return max(sum(gaps) + nu @ (z.v - z.inside), 0.0)
 
-    if (gap := gap_at(nu, g)) == math.inf and not low < 0 < high:
-        correction = into_bounds(problem.columns, (low - g).astype(float), (high - g).astype(float))
-        gap = gap_at(nu + correction, g + problem.columns.A.T @ correction)
-    # nu = 0 proves the objective minus the least J, which is the better where both nearly vanish.
-    squares = r @ r / (2 * problem.gamma) if problem.gamma else 1e-9 * np.abs(g * at.inside).sum()
-    return gap if gap <= squares else min(gap, gap_at(0 * nu, 0 * g))
-
-
-def _young(at: Conditions, g: Array, eps: Number) -> Number:
-    """sum of J(x) + J*(g) - xg. The supremum in J* is found by the longest proximal steps."""
-    J, x, digits = at.J, at.inside, at.digits
-    if not ((value := J(x, digits)) < math.inf).all():
-        return math.inf
-    slopes = np.where(g == 0, at.slope_units(g), np.abs(g).astype(float))
-    rounding = 16 * eps * (np.abs(value).sum() + np.abs(g * x).sum())
-    far, total, settled = x, 0.0, at.violations(g) == 0
-    for _ in range(8):
-        reach = max(float(np.abs(far).max()), at.units.max())
-        lam = few_values(reach / slopes, apart=64) / (64 * eps)
-        far = np.where(settled, x, J.prox(far + lam * g, lam, digits))
-        before, total = total, np.maximum(value - J(far, digits) + g * (far - x), 0).sum()
-        if total - before <= 1e-9 * total + rounding:
-            return max(total, before) * (1 + 1e-9) + rounding
-    return math.inf
+    if (gap := gap_at(nu, g)) == math.inf and not np.all((low < 0) & (high > 0)):
+        step = into_bounds(A, tails, of_nu, nu, g)
+        step = np.clip(nu + step, *of_nu) - nu
+        gap = gap_at(nu + step, g + A.T @ step)
+    # nu = 0 proves the objective minus the least terms, which is the better where those vanish.
+    least = z.term(z.inside, z.digits).sum() + 1e-9 * np.abs(g * x.inside).sum()
+    return gap if gap <= abs(least) else min(gap, gap_at(0 * nu, 0 * g))

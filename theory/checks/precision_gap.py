@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from theory.numerics.arithmetic import Array
+from theory.numerics.positive_definite import cholesky
 
 
 def precision_gap(S: Array, weights: Array, P: Array, multiplier: Array) -> float:
@@ -14,11 +15,9 @@ def precision_gap(S: Array, weights: Array, P: Array, multiplier: Array) -> floa
     the cancellation that a difference of two objectives suffers.
     """
     W = S + np.where(P == 0, multiplier.clip(-weights, weights), weights * np.sign(P))
-    try:
-        root = linalg.cholesky(P)
-    except linalg.LinAlgError:
+    if (root := cholesky(P)) is None:
         return np.inf
-    e = linalg.eigvalsh(root @ W @ root.T - np.eye(len(P)))
+    e = linalg.eigvalsh(root.T @ W @ root - np.eye(len(P)))
     if e[0] <= -1:
         return np.inf
     return float(np.where(abs(e) < 1e-5, e**2 / 2 + abs(e) ** 3, e - np.log1p(e)).sum())

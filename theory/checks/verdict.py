@@ -8,7 +8,8 @@ import mpmath
 import numpy as np
 
 from theory.base import style
-from theory.base.results import Result
+from theory.base.answer import Answer
+from theory.base.labels import Labels
 from theory.numerics.arithmetic import Array, Number
 
 
@@ -19,8 +20,11 @@ class Verdict(enum.StrEnum):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Certificate(Result):
-    """The evidence on one x. `optimal` means a global minimiser, so it needs a convex penalty."""
+class Certificate(Answer):
+    """The evidence on one x. `optimal` means a global minimiser, so it needs a convex problem.
+
+    An intercept is the last entry of `x`.
+    """
 
     verdict: Verdict
     optimal: bool
@@ -28,35 +32,43 @@ class Certificate(Result):
     residual: Number  # of the optimality conditions, free of units
     tol: float
     violation: Number  # the largest distance from A^T nu to dJ(x), in the units of dJ
-    infeasibility: Number  # of y - Ax = gamma nu, relative to y
+    infeasibility: Number  # how far Ax is from where the loss has the slope -nu, relative to y
     objective: Number
-    gap: Number | None  # objective - minimum is at most this; None for a nonconvex penalty
-    penalty: str
+    gap: Number | None  # objective - minimum is at most this; None for a nonconvex problem
     gamma: float
     worst: tuple[int, ...]  # the coordinates with the largest residuals, counted from 0
     dual: Array  # nu
     x: Array = field(repr=False)
     correlations: Array = field(repr=False)  # A^T nu
     residuals: Array = field(repr=False)
+    penalty: str = ""
+    loss: str | None = None  # unless it is the square
+    names: Labels = None  # of the entries of x
+    other_intercept: float | None = None  # one with which a rejected x does meet the conditions
     other_gamma: float | None = None  # one at which a rejected x does meet the conditions
     notes: tuple[str, ...] = ()
+
+    @property
+    def success(self) -> bool:
+        return self.stationary
 
     def __bool__(self) -> bool:
         return self.optimal
 
     def summary(self) -> str:
+        loss, names = f"loss = {self.loss}, " if self.loss else "", self.names or range(len(self.x))
         lines = [
-            f"{self.verdict} for J = {self.penalty} and gamma = {self.gamma:g}",
+            f"{self.verdict} for {loss}J = {self.penalty} and gamma = {self.gamma:g}",
             f"  KKT residual  {_short(self.residual)} (tolerance {self.tol:g})",
             f"  objective     {float(self.objective):.12g}",
         ]
         if self.gap is not None:
             lines.append(f"  duality gap   {_short(self.gap)}")
-        if self.gamma == 0:
+        if self.gamma == 0 and not self.loss:
             lines.append(f"  |y - Ax|/|y|  {_short(self.infeasibility)}")
         lines += [
-            f"  x[{i}] = {float(self.x[i]):.6g} has A^T nu = {float(self.correlations[i]):.8g} "
-            f"and residual {_short(self.residuals[i])}"
+            f"  x[{names[i]}] = {float(self.x[i]):.6g} has A^T nu = "
+            f"{float(self.correlations[i]):.8g} and residual {_short(self.residuals[i])}"
             for i in self.worst[:3]
             if self.residuals[i] > self.tol
         ]
@@ -64,7 +76,7 @@ class Certificate(Result):
 
     def table(self) -> dict[str, Any]:
         return {
-            "index": range(len(self.x)),
+            "index": self.names or range(len(self.x)),
             "x": self.x,
             "correlation": self.correlations,
             "residual": self.residuals,

@@ -1,14 +1,14 @@
 """Subsets of a matrix's columns, for methods whose active set changes a little at each step."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from theory.base import inputs, memory
+from theory.base import inputs
 from theory.base.threads import cached_property
-from theory.matrices.operator import Matrix, Operator
+from theory.matrices.operator import Matrix, Operator, Products
 from theory.numerics.arithmetic import Array
 
 SMALL_OPERATOR = 10**6  # entries; up to here an operator is written out
@@ -17,7 +17,7 @@ PROBES = 16
 GATHERED_ROWS = 256
 
 
-class Columns:
+class Columns(Operator):
     """`entries` is a dense array, a CSC array, or None for a large operator."""
 
     _kept: Array
@@ -35,8 +35,39 @@ class Columns:
         else:
             self.entries = None
         self.dense = isinstance(self.entries, np.ndarray)
-        self.A = A if self.entries is None else Matrix(self.entries)
+        self.shape, self.whole = A.shape, A if self.entries is None else Matrix(self.entries)
         self._forget()
+
+    def __matmul__(self, x: Array) -> Array:
+        return self.whole @ x
+
+    def transposed_times(self, z: Array) -> Array:
+        return self.whole.transposed_times(z)
+
+    def with_constant(self, exact: bool) -> tuple["Columns", Array, float]:
+        """These columns, less a centre, and then a constant one of a typical length.
+
+        Only a dense matrix is centred, and an `exact` one gets a column of ones.
+        """
+        (rows, size), A, centre = self.shape, self.entries, np.zeros(self.shape[1])
+        if self.dense:
+            centre = centre if exact else np.where((A[0] == A).all(axis=0), A[0], A.mean(axis=0))
+            wider = np.empty_like(A, shape=(rows, size + 1))
+            squares = Columns(Matrix(np.subtract(A, centre, out=wider[:, :-1]))).typical_square
+            wider[:, -1] = constant = 1.0 if exact else (squares / rows) ** 0.5
+            return Columns(Matrix(wider)), centre, constant
+        constant = 1.0 if exact else (self.typical_square / rows) ** 0.5
+        if A is not None:
+            wider = sparse.hstack([A, np.full((rows, 1), constant)], "csc")
+            return Columns(Matrix(wider)), centre, constant
+
+        def transposed(z: Array) -> Array:
+            return np.concatenate([self.T @ z, constant * z.sum(axis=0, keepdims=True)])
+
+        products = Products(
+            (rows, size + 1), lambda x: self @ x[:-1] + constant * x[-1], transposed
+        )
+        return Columns(products), centre, constant
 
     @cached_property
     def squares(self) -> Array:
@@ -45,6 +76,14 @@ class Columns:
         if not (squares < 1e200).all() or 0 < squares.max() < 1e-200:
             raise inputs.InputError("the columns of A must have norms between 1e-100 and 1e100")
         return np.where(squares > 0, squares, squares.max() or 1.0)
+
+    @cached_property
+    def norms(self) -> Array:
+        return np.sqrt(self.squares)
+
+    @cached_property
+    def typical_square(self) -> float:
+        return float(np.median(self.squares))
 
     @cached_property
     def row_norms(self) -> Array:
@@ -57,20 +96,15 @@ class Columns:
             return np.einsum("ij,ij->" + "ji"[axis], self.entries, self.entries)
         if self.entries is not None:
             return self.entries.power(2).sum(axis=axis)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.A.shape[axis], PROBES))
-        return np.square((self.A if axis else self.A.T) @ signs).mean(axis=1)
-
-    @cached_property
-    def magnitudes(self) -> Operator | None:
-        """The matrix of |A_ij|, if A has entries."""
-        return None if self.entries is None else Matrix(abs(self.entries))
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.shape[axis], PROBES))
+        return np.square((self if axis else self.T) @ signs).mean(axis=1)
 
     @cached_property
     def rough(self) -> Operator:
         """A in single precision, if its entries allow: a pass over it takes half as long."""
         if self.entries is None or not self._fits_single:
-            return self.A
-        return _Single(Matrix(self.entries.astype(np.float32)))
+            return self.whole
+        return _in_single(self.entries.astype(np.float32))
 
     @cached_property
     def _fits_single(self) -> bool:
@@ -82,28 +116,45 @@ class Columns:
             self._places(np.flatnonzero(x))
         if 2 * self._count < len(x) and (self._slots[used := np.flatnonzero(x)] >= 0).all():
             return _Subset(Matrix(self._kept[: self._count].T), self._slots[used]) @ x[used]
-        return self.A @ x
+        return self.whole @ x
 
     def subset(self, chosen: Array, rough: bool = False) -> Operator:
         """The columns with the indices `chosen`. `rough` allows single precision."""
         if self.entries is not None and not self.dense:
             return Matrix(self.entries[:, chosen])
         if not self.dense or not (rough or (self._slots[chosen] >= 0).all()):
-            return _Subset(self.A, chosen)
+            return _Subset(self.whole, chosen)
         places = self._places(chosen)
         kept = self._kept[: self._count]
         if rough and self._fits_single:
             if (done := len(self._single)) < len(kept):
                 self._single = np.concatenate([self._single, kept[done:]], dtype=np.float32)
-            return _Subset(_Single(Matrix(self._single.T)), places)
+            return _Subset(_in_single(self._single.T), places)
         return _Subset(Matrix(kept.T), places)
 
+    def submatrix(
+        self, chosen: Array, rows: Array | slice = slice(None), scales: Array | float = 1.0
+    ) -> Operator:
+        """A copy of these columns and rows, with each row scaled."""
+        if self.entries is None:
+            picked = Matrix(sparse.eye_array(self.shape[0], format="csr")[rows] * np.c_[scales])
+            part = _Subset(self.whole, chosen)
+            shape = picked.shape[0], len(chosen)
+            return Products(shape, lambda x: picked @ (part @ x), lambda z: part.T @ (picked.T @ z))
+        part = self.entries
+        if not isinstance(rows, slice) and len(rows) < self.shape[0]:
+            part = part[rows] if self.dense else self._by_rows[rows]
+        if len(chosen) < self.shape[1]:
+            part = part[:, chosen]
+        part = part * np.c_[scales] if np.ndim(scales) else part
+        return Matrix(part if self.dense else part.tocsr())
+
+    @cached_property
+    def _by_rows(self) -> sparse.csr_array:
+        return self.entries.tocsr()
+
     def gram(self, chosen: Array) -> Array:
-        """A_S^T A_S. For a dense A, only columns not seen lately cost anything."""
-        _require_room(len(chosen), "columns")
-        if not self.dense:
-            part = self.entries[:, chosen]
-            return (part.T @ part).toarray()
+        """A_S^T A_S for a dense A. Only columns not seen lately cost anything."""
         places = self._places(chosen)
         if (old := self._paired) < (end := self._count):
             self._gram = _with_room(self._gram, old, (len(self._kept), len(self._kept)), end)
@@ -112,16 +163,6 @@ class Columns:
             self._gram[old:end, :old] = across = added @ self._kept[:old].T
             self._gram[:old, old:end], self._paired = across.T, end
         return self._gram.take(places, axis=0).take(places, axis=1)
-
-    def outer(self, chosen: Array, weights: Array) -> Array:
-        """A_S diag(weights) A_S^T."""
-        _require_room(rows := self.A.shape[0], "rows")
-        if not self.dense:
-            part = self.entries[:, chosen] * np.sqrt(weights)
-            return (part @ part.T).toarray()
-        part = self._gather(chosen, np.empty((len(chosen), rows)))
-        part *= np.sqrt(weights)[:, None]
-        return part.T @ part
 
     def _gather(self, chosen: Array, out: Array) -> Array:
         """Copy columns into the rows of `out`, in pieces that stay in the cache."""
@@ -132,8 +173,8 @@ class Columns:
 
     def _forget(self) -> None:
         """The columns in use are kept as rows, with their Gram matrix and a float32 copy."""
-        self._slots, self._count, self._paired = np.full(self.A.shape[1], -1), 0, 0
-        self._kept = self._single = np.empty((0, self.A.shape[0]))
+        self._slots, self._count, self._paired = np.full(self.shape[1], -1), 0, 0
+        self._kept = self._single = np.empty((0, self.shape[0]))
         self._gram = np.empty((0, 0))
 
     def _places(self, chosen: Array) -> Array:
@@ -142,16 +183,11 @@ class Columns:
                 self._forget()
                 new = chosen
             old, end = self._count, self._count + len(new)
-            room = min(end + end // 2 + 32, self.A.shape[1])
-            self._kept = _with_room(self._kept, old, (room, self.A.shape[0]), end)
+            room = min(end + end // 2 + 32, self.shape[1])
+            self._kept = _with_room(self._kept, old, (room, self.shape[0]), end)
             self._gather(new, self._kept[old:end])
             self._slots[new], self._count = np.arange(old, end), end
         return self._slots[chosen]
-
-
-def _require_room(side: int, of: str) -> None:
-    if side > 2000:  # asking takes longer than a small step
-        memory.require_memory(32 * side**2, f"A step on {side} {of}")
 
 
 def _with_room(buffer: Array, used: int, shape: tuple[int, int], needed: int) -> Array:
@@ -162,22 +198,14 @@ def _with_room(buffer: Array, used: int, shape: tuple[int, int], needed: int) ->
     return larger
 
 
-class _Single(Operator):
+def _in_single(entries: Array | sparse.sparray) -> Operator:
     """A float32 matrix for float64 vectors, which are scaled into its narrow range."""
 
-    def __init__(self, A: Operator) -> None:
-        self.A, self.shape = A, A.shape
+    def times(A: Array | sparse.sparray, v: Array) -> Array:
+        scale = np.float64(np.abs(v).max(initial=0) or 1)
+        return A @ (v / scale).astype(np.float32) * scale
 
-    def __matmul__(self, x: Array) -> Array:
-        return _in_single(self.A.__matmul__, x)
-
-    def transposed_times(self, z: Array) -> Array:
-        return _in_single(self.A.transposed_times, z)
-
-
-def _in_single(product: Callable[[Array], Array], v: Array) -> Array:
-    scale = np.float64(np.abs(v).max(initial=0) or 1)
-    return product((v / scale).astype(np.float32)) * scale
+    return Products(entries.shape, partial(times, entries), partial(times, entries.T))
 
 
 class _Subset(Operator):

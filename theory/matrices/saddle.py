@@ -1,118 +1,123 @@
-"""The linear system of a Newton step on the optimality conditions, and its line search."""
+"""The linear system of a Newton step on the optimality conditions."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy import sparse
+from scipy.linalg import LinAlgError
 
+from theory.base.memory import require_memory
 from theory.matrices.columns import Columns
+from theory.matrices.operator import Matrix
 from theory.numerics.arithmetic import Array
+from theory.numerics.positive_definite import Map, conjugate_gradients, inverse
 
 ALWAYS_FACTORISED = 250  # up to this side, a sparse system is factorised
 FACTORISABLE = 6000  # and up to this one, when conjugate gradients are slow
 
 
 class Saddle:
-    """For the columns S = `chosen`, a vector c and a number shift > 0:
+    """For the columns S = `chosen`, with a curvature c for each, and a shift for each row:
 
         c dx - A_S^T dnu = a              A_S dx + shift dnu = b
 
-    One unknown is eliminated, leaving the smaller system. c may be negative where A_S^T A_S
-    makes up for it; LinAlgError says that it does not. `benign` promises a matrix like AMP's,
-    on which conjugate gradients beat a factorisation while the columns are well short of square.
+    One unknown is eliminated, leaving the smaller system. An infinite shift means dnu = 0. c and
+    shift may be negative where the rest makes up for it; LinAlgError says that it does not.
+    `well_conditioned` promises a matrix like AMP's, on which conjugate gradients beat a
+    factorisation while the columns are well short of square.
     """
 
     def __init__(
-        self, columns: Columns, chosen: Array, c: Array, shift: float, benign: bool = False
+        self,
+        A: Columns,
+        chosen: Array,
+        c: Array,
+        shift: float | Array,
+        well_conditioned: bool = False,
     ) -> None:
-        self.columns, self.chosen, self.c, self.shift = columns, chosen, c, shift
-        rows = columns.A.shape[0]
+        self.A, self.chosen, self.c, self.shift = A, chosen, c, shift
+        self._uniform = 0 < (first := np.ravel(shift)[0]) < np.inf and np.all(shift == first)
+        self._rows = slice(None) if self._uniform else np.flatnonzero(np.isfinite(shift))
+        # Each equation is scaled, so that the system is that of one shift, up to its sign.
+        kept = first if self._uniform else np.asarray(shift)[self._rows]
+        self._scales = 1.0 if self._uniform else np.abs(kept) ** -0.5
+        self._signs, self._unit = np.sign(kept), first if self._uniform else 1.0
+        rows = A.shape[0] if self._uniform else len(kept)
+        self._definite = bool((c > 0).all() and np.all(kept > 0))
         # A little past the square, the Gram matrix that is already there is still the cheaper.
-        self.narrow = len(chosen) <= (1.3 if columns.dense else 1) * rows or bool((c <= 0).any())
-        self.side = len(chosen) if self.narrow else rows
-        self.factor: Array | None = None
-        benign = benign and len(chosen) < 0.7 * rows and self.side > ALWAYS_FACTORISED
-        if self.side and ((columns.dense and not benign) or self._fits(ALWAYS_FACTORISED)):
+        cached = A.dense and self._uniform
+        self._narrow = len(chosen) <= (1.3 if cached else 1) * rows or not self._definite
+        self._side = len(chosen) if self._narrow else rows
+        self._inverse: Map | None = None
+        easy = well_conditioned and len(chosen) < 0.7 * rows and self._side > ALWAYS_FACTORISED
+        if not self._uniform:
+            self._part = A.submatrix(chosen, self._rows, self._scales)
+        if self._side and ((A.dense and not easy) or self._fits(ALWAYS_FACTORISED)):
             self._factorise()
-        self.part = columns.subset(chosen, rough=benign)
+        if self._uniform:
+            self._part = A.subset(chosen, rough=easy)
 
     def solve(
         self, a: Array, b: Array, tol: float = 1e-10, for_nu: bool = False
     ) -> tuple[Array, Array]:
         """dx and dnu. `tol` is the relative accuracy, if the solve is an iterative one."""
-        if not self.side:
-            return a, b / self.shift
+        part, unit, right, dnu = self._part, self._unit, b[self._rows] * self._scales, 0 * b
         # An inexact dx would spoil dnu, so where dnu is all that is wanted, it is iterated on.
-        if self.narrow and (self.factor is not None or not for_nu):
-            dx = self._inverse(self._narrow_product, self.part.T @ b + self.shift * a, tol)
-            if dx is not None:
-                return dx, (b - self.part @ dx) / self.shift
-        elif (
-            dnu := self._inverse(self._wide_product, b - self.part @ (a / self.c), tol)
-        ) is not None:
-            return (a + self.part.T @ dnu) / self.c, dnu
-        self._factorise()
-        return self.solve(a, b)
-
-    def _narrow_product(self, dx: Array) -> Array:
-        return self.part.T @ (self.part @ dx) + self.shift * self.c * dx
-
-    def _wide_product(self, dnu: Array) -> Array:
-        return self.part @ (self.part.T @ dnu / self.c) + self.shift * dnu
+        if self._narrow and (self._inverse or not (for_nu and self._definite and self._side)):
+            dx = self._solved(True, part.T @ (self._signs * right) + unit * a, tol)
+            scaled = None if dx is None else self._signs * (right - part @ dx) / unit
+        else:
+            scaled = self._solved(False, right - part @ (a / self.c), tol)
+            dx = None if scaled is None else (a + part.T @ scaled) / self.c
+        if dx is None or scaled is None:
+            self._factorise()
+            return self.solve(a, b)
+        dnu[self._rows] = scaled * self._scales
+        return dx, dnu
 
     def _fits(self, side: int) -> bool:
-        return self.columns.entries is not None and self.side <= side
+        return self.A.entries is not None and self._side <= side
+
+    def _matrix(self) -> Array:
+        """The system, without what c or the shift adds to its diagonal."""
+        if self._side > 2000:  # asking takes longer than a small step
+            require_memory(32 * self._side**2, f"A Newton step on {self._side} unknowns")
+        if self._narrow and self._uniform and self.A.dense:
+            return self.A.gram(self.chosen)
+        B = cast(Matrix, self.A.submatrix(self.chosen) if self._uniform else self._part).entries
+        B = B if self._narrow else (B * self.c**-0.5).T
+        matrix = B.T @ B
+        if np.any(self._signs < 0):
+            matrix = matrix - 2 * (negative := B[self._signs < 0]).T @ negative
+        return matrix.toarray() if sparse.issparse(matrix) else matrix
 
     def _factorise(self) -> None:
-        added: Array | float
-        for attempt in range(4):
-            if self.narrow:
-                matrix, added = self.columns.gram(self.chosen), self.shift * self.c
-            else:
-                matrix, added = self.columns.outer(self.chosen, 1 / self.c), self.shift
-            diagonal = np.einsum("ii->i", matrix)
+        for attempt in range(4 if self._definite else 1):
+            diagonal = np.einsum("ii->i", matrix := self._matrix())
+            added = self._unit * (self.c if self._narrow else 1)
             diagonal += added + attempt * 1e-16 * 1e3**attempt * diagonal  # against rounding
-            self.factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-            if not failed:
+            if found := inverse(matrix):
+                self._inverse = found
                 return
-            if (self.c < 0).any():
-                break
         raise LinAlgError("the Newton system is not positive definite")
 
-    def _inverse(self, product: Any, right: Array, tol: float) -> Array | None:
+    def _solved(self, narrow: bool, right: Array, tol: float) -> Array | None:
         """None if it is better to factorise after all."""
-        if self.factor is not None:
-            return lapack.dpotrs(self.factor, right, lower=True)[0]
-        size, scaling = len(right), None
-        if product == self._narrow_product:
-            diagonal = self.columns.squares[self.chosen] + self.shift * np.abs(self.c)
-            scaling = LinearOperator((size, size), lambda v: v / diagonal, dtype=float)
-        system = LinearOperator((size, size), product, dtype=float)
-        patience = 50 + self.side // 4 if self._fits(FACTORISABLE) else 3000
-        scale = np.abs(right).max() or 1.0  # float32 has little range
-        answer, failed = cg(system, right / scale, rtol=tol, maxiter=patience, M=scaling)
-        return None if failed and self._fits(FACTORISABLE) else answer * scale
+        if self._inverse or not len(right):
+            return self._inverse(right) if self._inverse else right
+        part, unit, c, squares = self._part, self._unit, self.c, self.A.squares[self.chosen]
+        weights = self._scales**2
+        if narrow:
+            diagonal = squares * np.sum(weights) / (1 if self._uniform else self.A.shape[0])
+            diagonal += unit * np.abs(c)
+        else:
+            diagonal = unit + weights * np.median(squares / c) * len(c) / self.A.shape[0]
 
+        def product(v: Array) -> Array:
+            if narrow:
+                return part.T @ (self._signs * (part @ v)) + unit * c * v
+            return part @ (part.T @ v / c) + unit * v
 
-def step_length(descent: Callable[[float], float]) -> float:
-    """A t in [0, 1] near the least point of a convex function, given minus its derivative."""
-    low, high, at_low, at_high = 0.0, 1.0, descent(0.0), descent(1.0)
-    if not (first := at_low) > 0:
-        return 0.0
-    if at_high > -1e-3 * first:
-        return 1.0
-    for attempt in range(60):
-        # Where the derivative bends sharply, the secant alone would crawl.
-        t = low + (high - low) * at_low / (at_low - at_high)
-        if attempt % 2:
-            t = (low * high) ** 0.5 if low else min(t, high / 8)
-        if 0 <= (value := descent(t)) < 0.1 * first:
-            return t
-        low, at_low, high, at_high = (
-            (t, value, high, at_high) if value > 0 else (low, at_low, t, value)
-        )
-        if high - low < 1e-3 * low:
-            return high
-    return low
+        patience = 50 + self._side // 4 if self._fits(FACTORISABLE) else 3000
+        found, reached = conjugate_gradients(product, right, tol, patience, lambda v: v / diagonal)
+        return found if reached or not self._fits(FACTORISABLE) else None

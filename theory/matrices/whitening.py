@@ -7,14 +7,15 @@ Equations may be recombined at will, which for gamma = 0 brings those directions
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, svd
+from scipy.linalg import svd
 
 from theory.matrices.columns import Columns
 from theory.matrices.operator import Matrix
 from theory.numerics.arithmetic import Array
+from theory.numerics.positive_definite import inverse
 
 LARGEST_SPARSE = 4 * 10**6  # entries, zeros included
-WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of A^T A that needs no help
+WELL_CONDITIONED = 1e8  # the largest condition number of A^T A that needs no help
 # Weaker directions are left out. A dual vector grows as they fall, and its rounding with it.
 CUTOFFS = (1e-11, 2e-9, 1e-8, 1e-7)
 
@@ -26,10 +27,10 @@ class Whitening(NamedTuple):
 
 def whitenings(columns: Columns) -> list[Whitening]:
     """From the most faithful to the most stable; none if A is well conditioned or too large."""
-    if not columns.dense and np.prod(columns.A.shape) > LARGEST_SPARSE:
+    if not columns.dense and np.prod(columns.shape) > LARGEST_SPARSE:
         return []
-    A = columns.A.written_out()
-    if not A.any() or _is_well_conditioned(A / np.sqrt(columns.squares)):
+    A = columns.whole.written_out()
+    if not A.any() or _is_well_conditioned(A / columns.norms):
         return []
     A = A / columns.row_norms[:, None]
     norms = np.linalg.norm(A, axis=0)
@@ -41,5 +42,4 @@ def whitenings(columns: Columns) -> list[Whitening]:
 
 def _is_well_conditioned(A: Array) -> bool:
     gram = A @ A.T if A.shape[0] < A.shape[1] else A.T @ A
-    factor, failed = lapack.dpotrf(gram)
-    return not failed and lapack.dpocon(factor, np.linalg.norm(gram, 1))[0] > WELL_CONDITIONED
+    return inverse(gram, WELL_CONDITIONED) is not None

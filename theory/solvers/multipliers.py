@@ -1,26 +1,30 @@
 """The safeguard for convex problems: the proximal method of multipliers, with Newton steps.
 
-From a centre (x0, nu0), each round finds the nu with
+From a centre (x0, z0, nu0), each round finds the nu with
 
-    x = eta(x0 + lam A^T nu; lam)            y - Ax = gamma nu + drag (nu - nu0)
+    x = prox of J at x0 + lam A^T nu        z = prox of F at z0 - kappa nu
 
-and makes (x, nu) the next centre. The left side minus the right is the gradient of a concave
+    z - Ax = drag (nu - nu0)
+
+and makes (x, z, nu) the next centre. The left side minus the right is the gradient of a concave
 function of nu, so Newton's method with a line search finds it from anywhere; and the rounds
-are proximal-point steps on a monotone operator, so they converge for any lam and drag, and
-faster as lam grows and drag falls.
+are proximal-point steps on a monotone operator, so they converge for any kappa and drag, and
+faster as kappa grows and drag falls.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from theory.base.errors import InputError
-from theory.checks.conditions import Problem
-from theory.matrices.saddle import Saddle, step_length
+from theory.matrices.saddle import Saddle
+from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
-from theory.solvers.newton import RIDGE, Point, natural_gamma, thresholds
-from theory.terms.penalty import Penalty
+from theory.numerics.line_search import step_length
+from theory.solvers.existence import require_a_minimiser, require_feasible
+from theory.solvers.newton import HELD, RIDGE, Iterate, natural_step, thresholds
+from theory.terms.term import PerEntry, Term
 
 ROUNDS = 60
 NEWTON_STEPS = 50
@@ -28,91 +32,76 @@ GROWTH = 6.0
 
 
 class Round(NamedTuple):
-    point: Point
-    changes: int  # entries that have moved onto or off a kink
-    shift: float  # gamma + drag
+    iterate: Iterate
+    changes: int  # entries of x and Ax that have moved onto or off a kink
+    drag: float
 
 
-def rounds(problem: Problem, centre: Point) -> Iterator[Round]:
-    squares, free = problem.columns.squares, np.zeros(len(centre.x), bool)
-    weight = natural_gamma(problem, centre.x)
-    shift = max(problem.gamma, weight / 100)
+class _Centre(NamedTuple):
+    x: Array
+    z: Array
+    nu: Array
+
+
+def rounds(problem: Problem, start: Iterate) -> Iterator[Round]:
+    A, kappa = problem.A, natural_step(problem, start.x)
+    centre = _Centre(start.x, np.clip(A.times(start.x), *problem.F.domain), start.nu)
+    free, drag = np.zeros(sum(A.shape), bool), kappa / 100
     for number in range(ROUNDS):
-        old, lam = centre, thresholds(problem, weight)
-        centre, h, solved = _round(problem, centre, lam, shift, 0.1 * 0.5**number)
-        _require_a_minimiser(problem, old, centre)
-        slope, was_free = problem.J.slope(h, lam), free
-        free = slope > 1e-30
-        yield Round(centre, int((free != was_free).sum()), shift)
+        old, was_free, lam = centre, free, thresholds(problem, kappa)
+        centre, h, slope, give, solved = _round(problem, old, kappa, drag, 0.1 * 0.5**number)
+        require_a_minimiser(problem, centre.x - old.x)
+        require_feasible(problem, centre.x, centre.z)
+        free = np.append(slope, give) > HELD
+        yield Round(Iterate(centre.x, centre.nu), int((free != was_free).sum()), drag)
         if not solved:
-            weight, shift = weight / 2, shift * 2 if shift > problem.gamma else shift
+            kappa, drag = kappa / 2, drag * 2
             continue
-        # Rounding limits the weight in the prox, and its ratio to the shift in the linear system.
-        size = problem.size(centre.x)
-        precise = np.linalg.norm(h * slope * problem.norms) < 1e8 * size
-        room = shift / (RIDGE * ((lam * slope * squares).max() or weight))
+        # Rounding limits kappa in the proxes, and its ratio to the shift in the linear system.
+        size, own = problem.size(centre.x), kappa * give.min()
+        spread = np.linalg.norm(h * slope * A.norms) + kappa * np.linalg.norm(centre.nu * give)
+        room = (own + drag) / (RIDGE * ((lam * slope * A.squares).max() or kappa))
         x_lag = np.abs((centre.x - old.x) / lam).max() / (np.abs((h - centre.x) / lam).max() or 1)
-        nu_lag = (shift - problem.gamma) * np.linalg.norm(centre.nu - old.nu) / (size or 1)
-        grow = GROWTH if precise else 1.0
-        shrink = min(GROWTH, shift / problem.gamma) if problem.gamma else GROWTH
+        nu_lag = drag * np.linalg.norm(centre.nu - old.nu) / (size or 1)
+        grow, shrink = GROWTH if spread < 1e8 * size else 1.0, (own + drag) / (own + drag / GROWTH)
         if grow * shrink > room:  # the equation that lags has its way, at the other's cost
             grow, shrink = (room / shrink, shrink) if nu_lag > x_lag else (grow, room / grow)
-        weight, shift = weight * grow, max(shift / shrink, problem.gamma)
+        kappa, drag = kappa * grow, max((own + drag) / shrink - own, 1e-3 * drag)
 
 
 def _round(
-    problem: Problem, centre: Point, lam: Array, shift: float, allowed: float
-) -> tuple[Point, Array, bool]:
-    """The next centre, its h, and whether Newton's method got there."""
-    A, J, drag = problem.columns.A, problem.J, shift - problem.gamma
+    problem: Problem, centre: _Centre, kappa: float, drag: float, allowed: float
+) -> tuple[_Centre, Array, Array, Array, bool]:
+    """The next centre, its h, the slopes of both proxes, and whether Newton's method got there."""
+    A, F, J, lam = problem.A, problem.F, problem.penalty, thresholds(problem, kappa)
     nu, h = centre.nu, centre.x + lam * (A.T @ centre.nu)
-    x, allowed = J.prox(h, lam), allowed * problem.size(centre.x)
-    for _ in range(NEWTON_STEPS):
-        slope, b = J.slope(h, lam), problem.y + drag * centre.nu - shift * nu - A @ x
+    allowed, solved = allowed * problem.size(centre.x), False
+    for step in range(NEWTON_STEPS + 1):
+        x, slope = J.prox_and_slope(h, lam)
+        z, give = F.prox_and_slope(k := centre.z - kappa * nu, kappa)
+        b, shifts = z - A @ x - drag * (nu - centre.nu), kappa * give + drag
         # The error need only be small beside the round's own step, in the metric of the method.
-        moved = np.square(x - centre.x) @ (1 / lam) + drag * np.square(nu - centre.nu).sum()
-        rounding = 1e-15 * (problem.size(x) + np.linalg.norm(h * slope * problem.norms))
-        if np.linalg.norm(b) <= max(min(0.3 * (shift * moved) ** 0.5, allowed), rounding):
-            return Point(x, nu), h, True
-        free = np.flatnonzero(slope > 1e-30)
-        saddle = Saddle(problem.columns, free, 1 / (lam * slope)[free], shift)
+        moved = np.square(x - centre.x) @ (1 / lam) + np.square(z - centre.z).sum() / kappa
+        moved += drag * np.square(nu - centre.nu).sum()
+        small = b**2 @ (1 / shifts) <= 0.1 * moved and np.linalg.norm(b) <= allowed
+        rounding = problem.size(x) + np.linalg.norm(h * slope * A.norms) + np.linalg.norm(k * give)
+        if (solved := bool(small or np.linalg.norm(b) <= 1e-15 * rounding)) or step == NEWTON_STEPS:
+            break
+        free = np.flatnonzero(slope > HELD)
+        saddle = Saddle(A, free, 1 / (lam * slope)[free], shifts)
         _, dnu = saddle.solve(np.zeros(len(free)), b, 1e-3, for_nu=True)
         dg = A.T @ dnu
-        if not (t := step_length(_ascent(J, h, x, lam, dg, b @ dnu, shift * (dnu @ dnu)))):
+        falls = _fall(J, h, lam, dg, x), _fall(F, k, kappa, -dnu, z)
+        if not (t := step_length(partial(_slope, b @ dnu, drag * (dnu @ dnu), *falls), b @ dnu)):
             break
         nu, h = nu + t * dnu, h + t * lam * dg
-        x = J.prox(h, lam)
-    return Point(x, nu), h, False
+    return _Centre(x, z, nu), h, slope, give, solved
 
 
-def _ascent(
-    J: Penalty, h: Array, x: Array, lam: Array, dg: Array, first: float, bend: float
-) -> Callable[[float], float]:
-    """The slope of the concave function along a step of nu that changes A^T nu by dg."""
-    return lambda t: first - t * bend - dg @ (J.prox(h + t * lam * dg, lam) - x) if t else first
+def _fall(term: Term, h: Array, lam: PerEntry, dg: Array, v: Array) -> Callable[[float], float]:
+    """What one term takes from the slope of the concave function, along a step of nu."""
+    return lambda t: dg @ (term.prox(h + t * lam * dg, lam) - v)
 
 
-def _require_a_minimiser(problem: Problem, old: Point, new: Point) -> None:
-    """Where there is none, the steps of x or of nu settle into a ray that proves it."""
-    A, J, (low, high) = problem.columns.A, problem.J, problem.J.tail_slopes
-    if not low <= 0 <= high:
-        dx = np.clip(new.x - old.x, 0 if low == -np.inf else None, 0 if high == np.inf else None)
-        if np.linalg.norm(A @ dx) < 1e-10 * np.linalg.norm(problem.norms * dx):
-            rates = np.where(dx > 0, high, np.where(dx < 0, low, 0)) * dx
-            if rates.sum() < -1e-6 * np.abs(rates).sum():
-                raise InputError(
-                    f"there is no minimiser: J = {J.formula} falls without bound along a "
-                    "direction that A does not see"
-                )
-    if problem.gamma:
-        return
-    r = problem.y - A @ new.x
-    if (miss := np.linalg.norm(r)) > 1e-8 * problem.size(new.x):
-        pull, (lowest, highest) = A.T @ r / problem.norms, J.domain
-        held = np.where(pull > 0, new.x >= highest, new.x <= lowest)
-        if np.abs(pull[~held]).max(initial=0) <= max(1e-11 * miss, 1e-15 * problem.size(new.x)):
-            where = f" with every entry in [{lowest:g}, {highest:g}]" if held.any() else ""
-            raise InputError(
-                f"Ax = y has no solution{where}: the best x misses y by {miss:.2g}, where |y| is "
-                f"{np.linalg.norm(problem.y):.2g}. Give a positive gamma"
-            )
+def _slope(first: float, bend: float, of_x: Callable, of_z: Callable, t: float) -> float:
+    return first - t * bend - of_x(t) - of_z(t)

@@ -5,32 +5,41 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from theory.base import inputs, memory, style
+from theory.base.answer import Answer
 from theory.base.progress import progress_bar
-from theory.base.results import Result
 from theory.checks.certificate import checked_tol
-from theory.checks.conditions import Problem
-from theory.matrices.columns import Columns
-from theory.matrices.data import Data
+from theory.matrices.operator import MatrixLike
+from theory.models.problem import Problem
+from theory.models.regression import Regression
 from theory.numerics.arithmetic import Array
-from theory.solvers.newton import Point, natural_gamma
+from theory.solvers.newton import Iterate, natural_step
+from theory.solvers.routes import best_answer
 from theory.solvers.solution import Solution
-from theory.solvers.solving import certified
-from theory.terms.penalty import fixed_penalty
+from theory.solvers.solving import solution, warned
+from theory.terms.loss import LossLike
+from theory.terms.penalty import Penalty, PenaltyLike
+from theory.terms.term import Weighted
 
 DEFAULT_SHARES = np.geomspace(1, 1e-3, 50)  # of the largest gamma
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SolutionPath(Result):
+class SolutionPath(Answer):
     """`x[k]` and `solutions[k]` belong to `gammas[k]`."""
 
     gammas: Array
     x: Array
+    intercepts: Array
     residuals: Array
-    certified: Array  # optimal, or for a nonconvex penalty stationary
+    certified: Array  # optimal, or for a nonconvex problem stationary
     solutions: tuple[Solution, ...] = dataclasses.field(repr=False)
+
+    @property
+    def success(self) -> bool:
+        return bool(self.certified.all())
 
     def summary(self) -> str:
         first, sizes = self.solutions[0].certificate, np.count_nonzero(self.x, axis=1)
@@ -43,7 +52,9 @@ class SolutionPath(Result):
         )
 
     def table(self) -> dict[str, Any]:
-        entries = {f"x{i}": column for i, column in enumerate(self.x.T)}
+        names = self.solutions[0].certificate.names or range(self.x.shape[1])
+        columns = zip(names, [*self.x.T, self.intercepts], strict=False)
+        entries = {f"x{name}" if isinstance(name, int) else f"x[{name}]": x for name, x in columns}
         return {"gamma": self.gammas, "residual": self.residuals, **entries}
 
     def _plot(self, ax: style.Axes) -> None:
@@ -53,35 +64,50 @@ class SolutionPath(Result):
 
 
 def solve_path(
-    A: Any, y: Any, penalty: Any, gammas: Any = None, tol: float = 1e-8, *, lam: float | None = None
+    A: MatrixLike,
+    y: ArrayLike,
+    penalty: PenaltyLike,
+    gammas: ArrayLike | None = None,
+    tol: float = 1e-8,
+    *,
+    loss: LossLike = None,
+    intercept: bool = False,
+    weights: ArrayLike | None = None,
+    lam: float | None = None,
 ) -> SolutionPath:
     """`solve` at each of `gammas`, which may come in any order.
 
     By default they are 50 values over three decades, down from the least that gives x = 0.
     """
-    data, tol = Data.checked(A, y), checked_tol(tol)
-    problem = Problem(Columns(data.A), data.y, fixed_penalty(penalty, lam), 0.0)
+    regression = Regression.checked(A, y, penalty, 1.0, loss, intercept, weights, lam)
+    problem, tol = regression.problem, checked_tol(tol)
     gammas = _largest_gamma(problem) * DEFAULT_SHARES if gammas is None else gammas
     gammas = inputs.vector("gammas", gammas)
     inputs.non_negative("each gamma", gammas.min())
-    memory.require_memory(40 * len(gammas) * sum(data.A.shape), "This path")
+    memory.require_memory(40 * len(gammas) * sum(problem.A.shape), "This path")
     found, start = {}, None
     for gamma in progress_bar(np.unique(gammas)[::-1], "gamma"):
-        found[gamma] = last = certified(dataclasses.replace(problem, gamma=gamma), tol, start)
-        start = Point(last.x, last.certificate.dual) if last.certificate.stationary else None
+        here = dataclasses.replace(regression, problem=dataclasses.replace(problem, gamma=gamma))
+        found[gamma] = last = warned(solution(here, tol, start))
+        unknown = regression.packed(last.x, last.intercept)
+        start = Iterate(unknown, last.certificate.dual) if last.success else None
     solutions = tuple(found[gamma] for gamma in gammas)
-    return SolutionPath(
-        gammas,
-        np.array([solution.x for solution in solutions]),
-        np.array([solution.certificate.residual for solution in solutions]),
-        np.array([solution.certificate.stationary for solution in solutions]),
-        solutions,
-    )
+    rows = [(s.x, float(s.intercept), s.certificate.residual, s.success) for s in solutions]
+    x, intercepts, residuals, certified = map(np.array, zip(*rows, strict=True))
+    return SolutionPath(gammas, x, intercepts, residuals, certified, solutions)
 
 
 def _largest_gamma(problem: Problem) -> float:
-    """Where a kink at zero holds every entry; without one, where J clearly rules."""
-    (left, right), pull = problem.J.subgradient(0.0), problem.correlations
-    if left < 0 < right and (holding := max(pull.max() / right, pull.min() / left)) > 0:
+    """Where a kink at zero holds every penalised entry; without one, where J clearly rules."""
+    J, zero = problem.penalty, np.zeros(problem.A.shape[1])
+    weights = J.weights if isinstance(J, Weighted) else 1.0
+    nu = problem.pull(0 * problem.targets)
+    if not np.all(weights):  # the free entries are fitted first
+        held = Weighted(Penalty("indicator(x == 0)"), weights)
+        nu = best_answer(dataclasses.replace(problem, penalty=held), 1e-8).certificate.dual
+    (left, right), pull = J.subgradient(zero), problem.A.T @ nu
+    with np.errstate(all="ignore"):
+        holding = np.maximum(pull / right, pull / left).max(where=weights > 0, initial=0)
+    if np.all((left < 0) & (right > 0) | (weights == 0)) and holding > 0:
         return float(holding)
-    return 10 * natural_gamma(problem, np.zeros(len(pull)))
+    return 10 * natural_step(problem, zero) / problem.compliance

@@ -6,25 +6,50 @@ from typing import Any
 import numpy as np
 
 from theory.base import style
-from theory.base.results import Result
+from theory.base.answer import Answer
+from theory.base.errors import InputError
+from theory.base.labels import Labels, require_agreement
 from theory.checks.verdict import Certificate
+from theory.matrices.operator import MatrixLike, as_operator
 from theory.numerics.arithmetic import Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Solution(Result):
+class Solution(Answer):
     x: Array
     certificate: Certificate
     route: str  # the methods that led to x, in order
+    intercept: float  # False if none was fitted, which counts as 0
+    features: Labels  # the names of the columns of A
+    classes: Array | None  # the labels of a negative and of a positive score
+
+    @property
+    def success(self) -> bool:
+        return self.certificate.success
+
+    def scores(self, A: MatrixLike) -> Array:
+        """Ax + intercept, for new rows."""
+        if (rows := as_operator(A)).shape[1] != len(self.x):
+            raise InputError(f"A has {rows.shape[1]} columns, but needs {len(self.x)}")
+        require_agreement("the columns", rows.column_labels, self.features, "those of the fit")
+        return rows @ self.x + self.intercept
+
+    def predict(self, A: MatrixLike) -> Array:
+        """The class of each row under a loss of the margin, and otherwise its score."""
+        scores = self.scores(A)
+        return scores if self.classes is None else self.classes[(scores > 0).astype(int)]
 
     def summary(self) -> str:
+        intercept = (
+            "" if self.intercept is False else f", and the intercept is {self.intercept:.10g}"
+        )
         return (
-            f"{self.certificate.summary()}\n"
-            f"{np.count_nonzero(self.x)} of {len(self.x)} entries are not zero. Route: {self.route}"
+            f"{self.certificate.summary()}\n{np.count_nonzero(self.x)} of {len(self.x)} entries "
+            f"are not zero{intercept}. Route: {self.route}"
         )
 
     def table(self) -> dict[str, Any]:
-        return {"index": range(len(self.x)), "x": self.x}
+        return {name: self.certificate.table()[name] for name in ("index", "x")}
 
     def _plot(self, ax: style.Axes) -> None:
         ax.vlines(range(len(self.x)), 0, self.x, linewidth=0.8)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from theory.algorithms.amp import AMP
-from theory.checks.conditions import Problem
 from theory.matrices.data import Data
-from theory.matrices.operator import Operator
-from theory.numerics.arithmetic import Array, rms
-from theory.solvers.newton import Point
+from theory.matrices.operator import Products
+from theory.models.problem import Problem
+from theory.numerics.arithmetic import rms
+from theory.solvers.newton import Iterate
+from theory.terms.penalty import Penalty
 
 LEAST_SIDE = 50  # below this AMP is neither accurate nor worth its overhead
 WIDEST = 0.05  # below this alpha most columns are idle, and a working set is quicker
@@ -19,22 +20,25 @@ PATIENCE = 8
 
 
 class Guess(NamedTuple):
-    point: Point
-    weight: float  # lam |a|^2, for AMP's last lam
+    iterate: Iterate
+    kappa: float  # lam |a|^2, for AMP's last lam
     steps: int
 
 
 def amp_guesses(problem: Problem, marks: Sequence[float]) -> Iterator[Guess]:
     """AMP's iterate as its relative step falls below each mark, or its steadiest if it stalls.
 
-    There are none where the matrix does not suit AMP.
+    There are none where the problem or the matrix does not suit AMP.
     """
-    A, square = problem.columns.A, problem.columns.squares.mean()
-    if min(A.shape) < LEAST_SIDE or not problem.y.any() or (problem.gamma and A.alpha < WIDEST):
+    A, y, J, square = problem.A, problem.targets, problem.penalty, problem.A.squares.mean()
+    suits = problem.least_squares and isinstance(J, Penalty) and y.any()
+    if not suits or min(A.shape) < LEAST_SIDE or (problem.gamma and A.alpha < WIDEST):
         return
     variance = float(square / A.alpha)  # of the entries, in units of 1/N
-    amp, factor = AMP(problem.J, problem.gamma / variance), variance**-0.5
-    data = Data(_Scaled(problem.columns.rough, factor), factor * problem.y)
+    amp, factor = AMP(J, problem.gamma / variance), variance**-0.5
+    # The vectors carry the factor, since a pass over A is what costs.
+    scaled = Products(A.shape, lambda x: A.rough @ x * factor, lambda z: A.rough.T @ z * factor)
+    data = Data(scaled, factor * y)
     state = best = amp.start(data)
     least, first_tau = np.inf, state.tau
     for mark in marks:
@@ -47,17 +51,4 @@ def amp_guesses(problem: Problem, marks: Sequence[float]) -> Iterator[Guess]:
                 best, least = state, change
         if least < 0.05 and best is not before:
             nu = best.z * factor / (A.alpha * best.lam)
-            yield Guess(Point(best.x, nu), best.lam * square, state.t)
-
-
-class _Scaled(Operator):
-    """factor A. The vectors carry the factor, since a pass over A is what costs."""
-
-    def __init__(self, A: Operator, factor: float) -> None:
-        self.A, self.factor, self.shape = A, factor, A.shape
-
-    def __matmul__(self, x: Array) -> Array:
-        return self.A @ x * self.factor
-
-    def transposed_times(self, z: Array) -> Array:
-        return self.A.transposed_times(z) * self.factor
+            yield Guess(Iterate(best.x, nu), best.lam * square, state.t)

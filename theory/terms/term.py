@@ -141,6 +141,11 @@ class Term(ABC):
             high = np.where((v < kink) & (kink < high), kink, high)
         return low, high
 
+    def best_moves(self, v: Array, g: Array, lam: Array) -> tuple[Array, Array]:
+        """Where each entry goes under the pull g and a spring of stiffness 1/lam, and its gain."""
+        best = self.prox(v + lam * g, lam)
+        return best, self(v) - self(best) + g * (best - v) - (best - v) ** 2 / (2 * lam)
+
     def fenchel_young(self, v: Array, g: Array, digits: int | None = None) -> Number:
         """The sum of f(v) + f*(g) - vg, or a little more, where f* is the conjugate of a convex f.
 

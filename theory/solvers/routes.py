@@ -1,0 +1,158 @@
+"""The order in which the stages are tried, until the certificate accepts an answer."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from theory.base.errors import InputError
+from theory.checks.examination import examine
+from theory.checks.verdict import Certificate
+from theory.models.problem import Problem
+from theory.numerics.arithmetic import Array
+from theory.solvers.descent import by_continuation, settled
+from theory.solvers.multipliers import rounds
+from theory.solvers.newton import (
+    EXACT,
+    Finish,
+    Iterate,
+    finish,
+    interpolant,
+    iterate_at,
+    natural_step,
+)
+from theory.solvers.warm_start import amp_guesses
+from theory.solvers.working_set import gradient_guesses
+from theory.terms.loss import Loss
+from theory.terms.penalty import Penalty
+from theory.terms.square import Square
+
+MARKS = [3e-3]  # AMP's relative steps at which a finish is tried
+BP_MARKS = [2e-3, 5e-4, 1e-4, 1e-5]
+SPARE_ROUNDS = 4  # without gain, spent on making exact an answer that is already certified
+
+Attempt = tuple[Finish, str]
+
+
+class Examined(NamedTuple):
+    certificate: Certificate
+    route: str
+
+
+def best_answer(problem: Problem, tol: float, start: Iterate | None = None) -> Examined:
+    with np.errstate(all="ignore"):
+        return (_convex if problem.convex else _nonconvex)(problem, tol, start)
+
+
+def _least_wrong(found: list[Examined]) -> Examined:
+    return min(found, key=lambda one: (not one.certificate.optimal, one.certificate.residual))
+
+
+def _convex(problem: Problem, tol: float, start: Iterate | None) -> Examined:
+    found, spare = [], SPARE_ROUNDS
+    for ((x, nu), error, _), route in _attempts(problem, start):
+        found.append(Examined(examine(problem, x, tol, nu), route))
+        if found[-1].certificate.optimal:
+            if error < EXACT or not spare:
+                break
+            last, before = (one.certificate.residual for one in (found[-1], found[-2:][0]))
+            spare -= not last < 0.7 * before
+    return _least_wrong(found)
+
+
+def _attempts(problem: Problem, start: Iterate | None) -> Iterator[Attempt]:
+    """Answers that may be right, from the cheapest route to the surest."""
+    zero = Iterate(*map(np.zeros, problem.A.shape[::-1]))
+    route, kappa = "" if start is None else "the given start, ", 0.0
+    if not problem.targets.any():  # nothing sets a scale, so only an exact zero would be certified
+        yield Finish(zero, 0.0, 0), "x = 0"
+    for guess in [] if start else amp_guesses(problem, MARKS if problem.gamma else BP_MARKS):
+        start, kappa, route = guess.iterate, guess.kappa, f"AMP ({guess.steps} steps), "
+        if not problem.gamma and (x := interpolant(problem, start.x)) is not None:
+            yield Finish(Iterate(x, zero.nu), 0.0, 1), f"{route}then least squares"
+            break
+    if start is not None:
+        yield from _finished(problem, start, kappa, route)
+    start = start or zero
+    if problem.F.smooth:
+        for x, steps in gradient_guesses(problem, start.x):
+            start, route = iterate_at(problem, x), f"proximal gradients ({steps} steps), "
+            yield from _finished(problem, start, 0.0, route)
+    for easier, back in _whitened(problem):
+        with contextlib.suppress(InputError):  # W magnifies rounding, so A itself has the last word
+            for (found, error, steps), way in _safeguarded(
+                easier, Iterate(start.x, 0 * easier.targets)
+            ):
+                yield Finish(back(found), error, steps), f"whitening, {way}"
+                if error < EXACT:
+                    break
+    for finished, way in _safeguarded(problem, start):
+        yield finished, route + way
+
+
+def _finished(problem: Problem, start: Iterate, kappa: float, route: str) -> Iterator[Attempt]:
+    """Newton's answer, if it gets one. A `kappa` is AMP's, and vouches for the matrix."""
+    natural = natural_step(problem, start.x)
+    finished = finish(problem, start, kappa or natural / 10, 1e-7 * natural, kappa > 0)
+    if finished.error < 1e-8:
+        yield finished, f"{route}then Newton ({finished.steps} steps)"
+
+
+def _safeguarded(problem: Problem, start: Iterate) -> Iterator[Attempt]:
+    """The method of multipliers, with a try at a finish once few entries change."""
+    for number, (found, changes, drag) in enumerate(rounds(problem, start), 1):
+        overdue, way = number % 10 == 0, f"the method of multipliers ({number} rounds)"
+        if not overdue and changes > 2 + 0.02 * min(problem.A.shape):
+            continue
+        natural = natural_step(problem, found.x)
+        settings = [(natural / 10, min(drag, 1e-7 * natural))]
+        if overdue and problem.gamma:  # where J is negligible, the rounding of nu must not move x
+            settings.append((problem.compliance, 1e-7 * problem.compliance))
+        for kappa, shift in settings:
+            finished = finish(problem, found, kappa, shift)
+            if finished.error < 1e-8 or overdue:
+                yield finished, f"{way}, then Newton ({finished.steps} steps)"
+
+
+def _nonconvex(problem: Problem, tol: float, start: Iterate | None) -> Examined:
+    starts, found = {} if start is None else {"the given start": start.x}, []
+    for name, relaxed in _relaxations(problem):  # these also refuse an Ax = y with no solution
+        starts[name] = x = _convex(relaxed, tol, None).certificate.x
+        found.append(Examined(examine(problem, iterate_at(problem, x).x, tol), name))
+    for guess in amp_guesses(problem, [1e-5]):
+        starts[f"AMP ({guess.steps} steps)"] = guess.iterate.x
+    for easier, back in [*_whitened(problem), (problem, lambda same: same)]:
+        starts["continuation in gamma"] = by_continuation(easier)
+        for name, x in starts.items():
+            for x, nu in map(back, settled(easier, x)):  # noqa: B020
+                found.append(Examined(examine(problem, x, tol, nu), f"{name}, then descent"))
+                if found[-1].certificate.stationary:
+                    break
+        if stationary := [one for one in found if one.certificate.stationary]:
+            return min(stationary, key=lambda one: one.certificate.objective)
+    return _least_wrong(found)
+
+
+def _relaxations(problem: Problem) -> Iterator[tuple[str, Problem]]:
+    """Convex problems that give good starts. A loss that levels off is no guide from afar."""
+    if not problem.gamma:
+        yield "basis pursuit", dataclasses.replace(problem, penalty=Penalty("abs(x)"))
+    elif not problem.F.convex:
+        J = problem.penalty if problem.penalty.convex else Penalty("0")
+        yield (
+            "least absolute deviations",
+            Problem(problem.A, Loss("absolute").on(problem.targets), J, problem.gamma),
+        )
+
+
+def _whitened(problem: Problem) -> Iterator[tuple[Problem, Callable[[Iterate], Iterate]]]:
+    """Better conditioned forms of Ax = y, each with the way back from its points."""
+
+    def back(W: Array, found: Iterate) -> Iterate:
+        return Iterate(found.x, W.T @ found.nu)
+
+    for W, A in problem.whitenings:
+        yield Problem(A, Square(W @ problem.targets), problem.penalty, 0.0), partial(back, W)
