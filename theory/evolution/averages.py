@@ -25,17 +25,13 @@ _BULK = np.array([-12, -9, -7, -5.25, -3.5, -1.75, 0, 1.75, 3.5, 5.25, 7, 9, 12]
 _FINEST_NOISE = 1e-6  # relative to a slab; below it an integral over h drowns in rounding
 _ROUNDING = 16 * FLOAT.eps  # what a few operations leave in a user's number, whatever the digits
 
+_Noise = tuple[Number, Number, Arithmetic]  # tau and a, as in `averages`
+
 
 class Averages(NamedTuple):
     mse: Number  # E (eta - x0)^2
     slope: Number  # E eta', jumps included
     slope_squared: Number  # E eta'^2, infinite if eta jumps or is about to
-
-
-class _Noise(NamedTuple):
-    tau: Number
-    a: Number  # the share of it that is not counted as error
-    arithmetic: Arithmetic
 
 
 def bulk(arithmetic: Arithmetic) -> Array:
@@ -65,7 +61,7 @@ def averages(
     a: Number = 0,
 ) -> Averages:
     """With `a`, the error is eta - x0 - a tau Z, which VAMP passes on."""
-    noise = _Noise(tau, a, arithmetic)
+    noise = tau, a, arithmetic
     if prior.slab and isinstance(denoiser, Bayes) and denoiser.prior.slab:
         found = _between_slabs(denoiser.prior, prior, lam, noise)
     else:
@@ -136,7 +132,8 @@ def _by_steepness(segment: Branch, whole: Components, noise: _Noise) -> dict[boo
     """The components whose h comes to a cliff of the segment, apart from the others."""
     if not (cliffs := segment.cliffs()):
         return {False: whole}
-    reach = bulk(noise.arithmetic)[-1] * (whole.variances + noise.tau * noise.tau) ** 0.5
+    tau, _, arithmetic = noise
+    reach = bulk(arithmetic)[-1] * (whole.variances + tau * tau) ** 0.5
     near = (abs(np.subtract.outer(cliffs, whole.means)) < reach).any(axis=0)
     return {steep: Components(*(c[near == steep] for c in whole)) for steep in {*near}}
 
