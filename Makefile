@@ -6,7 +6,7 @@ TEX := latexmk texlive-latex-recommended lmodern
 
 .PHONY: figures test lint bench paper tex clean
 
-figures: $(VENV)/.core
+figures: $(VENV)/.with-figures
 	@$(BIN)/python -m experiments $(ONLY)
 
 test: $(VENV)/.with-test

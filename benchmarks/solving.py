@@ -24,7 +24,7 @@ from sklearn.datasets import load_diabetes
 
 import theory as th
 from benchmarks._timing import Row, best_time, command_time
-from theory.io.files import read_problem
+from theory.io.dataset import read_problem
 
 L1 = th.Penalty("abs(x)")
 ACCURACY = 1e-8
@@ -184,7 +184,7 @@ def commands(folder: Path) -> Iterator[Row]:
         products = best_time(lambda A=A, y=y: [A @ (A.T @ y) for _ in range(20)], 0.2)
         yield Row(f"run, 20 steps of AMP, {size}", best_time(run), "its 40 products", products)
     np.savetxt(text := folder / "A.csv", A[:, :1000], "%.17g", ",")
-    ours = best_time(partial(read_problem, [str(text), str(files[1])]))
+    ours = best_time(partial(read_problem, {"A": str(text), "y": str(files[1])}))
     yield Row(
         "read CSV, 2000×1000",
         ours,

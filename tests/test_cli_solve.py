@@ -1,8 +1,6 @@
 import gzip
 import json
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import h5py
@@ -18,7 +16,8 @@ from scipy import io, sparse
 
 import theory as th
 from theory.cli.main import main
-from theory.io.files import read_problem, write_vector
+from theory.io.dataset import read_problem
+from theory.io.files import write_vector
 
 A, Y, _ = planted(4, 6, 0.5)
 SMALL = [[1.5, -2], [3, 4.25], [5.5, 6]]
@@ -39,7 +38,8 @@ def theory(line, status=0):
 
 
 def read(sources, **flags):
-    return [table.values for table in read_problem(sources, **flags)]
+    tables = read_problem(dict(zip("Ay", sources, strict=True)), **flags)
+    return [table.values for table in tables.values()]
 
 
 def save_hdf5_mat(path, values):
@@ -82,6 +82,10 @@ WRITERS = {
     "excel.csv": lambda path, v: frame(v).to_csv(
         path, sep=";", decimal=",", index=False, encoding="utf-8-sig"
     ),
+    **{
+        f"packed.csv.{kind}": lambda path, v: frame(v).to_csv(path)
+        for kind in ("gz", "bz2", "xz", "zip")
+    },
     "excel.txt": lambda path, v: frame(v).to_csv(
         path, sep="\t", index=False, encoding="utf-16", lineterminator="\r\n"
     ),
@@ -123,7 +127,7 @@ def test_labels_that_could_be_data_are_asked_about():
     pd.Series(Y).to_csv("y.csv", index=False)
     assert "say --header" in theory("solve A.csv y.csv", status=2).output
     told = theory("solve A.csv y.csv --header --json")
-    assert told.stdout == theory("solve A.npy y.npy --json").stdout
+    assert json.loads(told.stdout)["x"] == th.solve(A, Y, "abs(x)").x.tolist()
     assert "A.csv: took line 1 for labels" in told.stderr
     pd.DataFrame(A).to_csv("A.csv", header=False)
     assert "say --index" in theory("solve A.csv y.npy", status=2).output
@@ -134,8 +138,8 @@ def test_labels_that_could_be_data_are_asked_about():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("A.csv", b"1,2\n3\n5,6\n", "line 2, column 2: the cell is empty"),
-        ("A.csv", b"# note\na,b\n1,2\n\n3,4,5\n5,6\n", "Expected 2 fields in line 5, saw 3"),
+        ("A.csv", b"1,2\n3\n5,6\n", "line 2 has 1 cell(s), but line 1 has 2"),
+        ("A.csv", b"# note\na,b\n1,2\n\n3,4,5\n5,6\n", "line 5 has 3 cell(s), but line 3 has 2"),
         ("A.csv", b",a\nx,1\ny,2\nTotal,3\n", "a row of totals"),
         ("A.mat", b"# Created by Octave\n# name: A\n# type: scalar\n1\n", "save -v7"),
         ("A.csv", b"", "is empty"),
@@ -147,7 +151,10 @@ def test_labels_that_could_be_data_are_asked_about():
         ("A.csv", b"1,2,3\n4,,6\n7,8,9\n", "line 2, column 2: the cell is empty"),
         ("A.txt", b"1\t2\n3\t1,234\n5\t6\n", "thousands"),
         ("A.csv", b"1,2\n3,4\n", "three.npy has 3 entries, but A.csv has 2 rows"),
-        ("A.xlsx", b"PK\3\4\x14\0\0\0", "is not text"),
+        ("A.ods", b"PK\3\4\x14\0\0\0", "is not text"),
+        ("A.xlsx", b"damaged", "cannot read"),
+        ("A.csv.gz", gzip.compress(b"1\n2\n3\n", mtime=0)[:-4], "cannot read"),
+        ("A.csv", b"1,2\n3,4_5\n5,6\n", "'4_5' is not"),
         ("A.npy", pickle.dumps(SMALL), "cannot read"),
         ("A.npz", b"damaged", "cannot read"),
         ("A.mat", b"damaged", "cannot read"),
@@ -209,7 +216,7 @@ def test_a_flag_is_not_overruled_to_make_the_files_fit(text, flag, message):
 def test_a_vector_may_share_the_labels_that_a_flag_announces(y):
     Path("A.csv").write_text("sample,400.5,402.5\n7,1.5,-2\n3,3,4.25\n9,5.5,6")
     Path("y.csv").write_text(y)
-    matrix, vector = read_problem(["A.csv", "y.csv"], header=True, index=True)
+    matrix, vector = read_problem({"A": "A.csv", "y": "y.csv"}, header=True, index=True).values()
     assert matrix.values.tolist() == SMALL and vector.values.tolist() == [4, 5, 6]
     assert matrix.names == ["400.5", "402.5"] and matrix.labels == ["7", "3", "9"]
 
@@ -275,14 +282,6 @@ def test_every_bit_of_a_table_is_kept():
     for style in "%s", "%.17g", "%.25e":
         np.savetxt("A.csv", values, style, ",")
         assert np.array_equal(read(["A.csv", "three.npy"])[0], values)
-
-
-def test_binary_files_do_not_load_pandas():
-    script = (
-        "import sys; from theory.io.files import read_problem; read_problem(['A.npy', 'y.npy']);"
-        "sys.exit('pandas' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_nothing_is_unpickled():

@@ -68,7 +68,7 @@ class Result(ABC):
         columns = self.table()
         text = io.StringIO()
         rows = [columns, *zip(*map(plain, columns.values()), strict=True)]
-        csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+        csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in rows)
         return _saved(text.getvalue(), path)
 
 
@@ -91,7 +91,7 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Quote text that a spreadsheet would run as a formula."""
     if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
         try:

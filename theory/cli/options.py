@@ -40,7 +40,7 @@ class Output(click.Path):
 
 
 parameters = click.option(
-    "--set", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of the penalty."
+    "--set", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of a formula."
 )
 penalty = together(
     click.option(

@@ -1,190 +1,181 @@
-"""Users' matrices and vectors: .npy, .npz, .mat, .mtx and text. Nothing is unpickled."""
+"""Users' matrices and vectors: .npy, .npz, .mat, .mtx, .xlsx and text. Nothing is unpickled."""
 
+import bz2
+import codecs
+import csv
 import gzip
 import itertools
+import lzma
 import re
-from collections.abc import Callable, Sequence
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from io import BytesIO
 from pathlib import Path
-from typing import Any
-from unicodedata import normalize
+from typing import TypeAlias
+from zipfile import ZipFile
 
 import numpy as np
 from scipy import io, sparse
 
 from theory.base import inputs, memory
 from theory.base.errors import InputError
-from theory.base.results import replacing
-from theory.io import tables
+from theory.base.labels import Labels
+from theory.base.results import inert, replacing
+from theory.io import tables, text
 from theory.io.tables import Flag, Table
 from theory.matrices.operator import as_operator
 from theory.numerics.arithmetic import Array
 
-ROLES = ("A", "y", "x")
+Matrix: TypeAlias = Array | sparse.sparray
+Chooser = Callable[[Sequence[str]], str]
 
-
-def read_problem(
-    sources: Sequence[str],
-    header: bool | None = None,
-    index: bool | None = None,
-    tell: Callable[[str], None] = lambda note: None,
-) -> list[Table]:
-    """A, y and perhaps x. A source is FILE, or FILE:NAME for one variable of an .npz or .mat file.
-
-    `header` and `index` say whether the first text file has labels. Where a file still has several
-    readings, the shapes choose. `tell` hears of all that is left out.
-    """
-    bound = next((source for source in sources if _suffix(source) not in _LOADERS), None)
-    choices = [
-        _readings(source, role, Flag(header, source == bound), Flag(index, source == bound))
-        for source, role in zip(sources, ROLES, strict=False)
-    ]
-    combinations = list(itertools.product(*choices))
-    fitting = [chosen for chosen in combinations if not _misfit(sources, chosen)]
-    if not fitting:
-        raise InputError(_misfit(sources, combinations[0]))
-    if index:  # labels that are A's own are not the whole parts of numbers with decimal commas
-        fitting = [chosen for chosen in fitting if chosen[0].labels == chosen[1].labels] or fitting
-    for source, (table, *others) in zip(sources, zip(*fitting, strict=True), strict=True):
-        if other := next((other for other in others if other is not table), None):
-            raise InputError(f"{source}: {_doubt(table, other, source == bound)}")
-        if table.left_out:
-            tell(f"{source}: took {' and '.join(table.left_out)} for labels, not data")
-    A, *vectors = fitting[0]
-    if A.labels and A.labels[-1].lower() in ("total", "sum"):
-        raise InputError(f"{sources[0]} ends in a row of totals, {A.labels[-1]!r}; remove it")
-    for source, vector, wanted in zip(sources[1:], vectors, (A.labels, A.names), strict=False):
-        given = vector.names if vector.values.shape[1:] > (1,) else vector.labels
-        if given and wanted:
-            _require_agreement(given, wanted, f"the labels of {source} and {sources[0]}", tell)
-    return [A, *(vector._replace(values=vector.values.ravel()) for vector in vectors)]
-
-
-def _doubt(one: Table, other: Table, bound: bool) -> str:
-    if not bound or one.left_out == other.left_out:
-        return "its commas may be decimal or part columns; use points, or name each column"
-    flag = "index" if bool(one.labels) != bool(other.labels) else "header"
-    place = "column" if flag == "index" else "line"
-    return (
-        f"the whole numbers of the first {place} may be labels or data; "
-        f"say --{flag} to leave them out, or --no-{flag} to keep them"
-    )
-
-
-def _misfit(sources: Sequence[str], chosen: Sequence[Table]) -> str:
-    """Why these readings do not make one problem, or nothing if they do."""
-    A, *vectors = (table.values for table in chosen)
-    for source, vector, size, axis in zip(
-        sources[1:], vectors, A.shape, ("rows", "columns"), strict=False
-    ):
-        if vector.size != max(vector.shape, default=1):
-            return f"{source} must be one row or one column, but has shape {vector.shape}"
-        if vector.size != size:
-            return f"{source} has {vector.size} entries, but {sources[0]} has {size} {axis}"
-    return ""
-
-
-def _require_agreement(
-    given: Sequence[str], wanted: Sequence[str], whose: str, tell: Callable[[str], None]
-) -> None:
-    """Nothing is reordered: if one file was numbered anew, that would pair the wrong entries."""
-    counts = [[str(start + i) for i in range(len(given))] for start in (0, 1)]
-    numbered = (given in counts) + (wanted in counts)
-    if given != wanted and (numbered == 2 or (numbered and set(given).isdisjoint(wanted))):
-        return tell(f"{whose} differ, but one is a mere count; entries are paired by position")
-    typed = str if set(given) == set(wanted) else lambda text: normalize("NFC", text).casefold()
-    for place, (one, other) in enumerate(zip(given, wanted, strict=True), 1):
-        if typed(one) != typed(other):
-            raise InputError(
-                f"{whose} disagree: number {place} is {one!r:.40} in one and {other!r:.40} in the "
-                "other. Put them in the same order, or remove them to pair entries by position"
-            )
-    return None
-
-
-def _suffix(source: str) -> str:
-    return Path(located(source)[0].name.lower().replace(".mtx.gz", ".mtx")).suffix
+MOST_EXPANDED = 10**9  # bytes
+INTERCEPTS = re.compile(r"(?i)\(?intercept\)?|const")  # as R and statsmodels label it
+_COMPRESSED: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def located(source: str) -> tuple[Path, str | None]:
-    """The file, and the variable if the source names one."""
+    """The file, and the variable, sheet or member if the source is FILE:NAME."""
     file, _, name = source.rpartition(":")
-    names_one = Path(file).suffix.lower() in (".npz", ".mat")
+    names_one = Path(file).suffix.lower() in (".npz", ".mat", ".xlsx", ".zip")
     return (Path(file), name) if names_one else (Path(source), None)
 
 
-def _readings(source: str, role: str, header: Flag, index: Flag) -> list[Table]:
+def _suffix(source: str) -> str:
+    return Path(re.sub(r"\.mtx\.(gz|bz2|xz|zip)$", ".mtx", located(source)[0].name.lower())).suffix
+
+
+def is_table(source: str) -> bool:
+    return _suffix(source) not in _LOADERS
+
+
+def readings(
+    source: str, role: str, wanted: Mapping[str, str], header: Flag, index: Flag, tell: text.Tell
+) -> list[dict[str, Table]]:
+    """Every way to read the source as `role`, with its `wanted` columns in roles of their own."""
     (path, name), suffix = located(source), _suffix(source)
+
+    def choose(names: Sequence[str]) -> str:
+        if (chosen := name or (names[0] if len(names) == 1 else role)) not in names:
+            own = ", ".join(names) or "it has none"
+            raise InputError(f"it has no {chosen}; write {path}:NAME with one of its own ({own})")
+        return chosen
+
+    def from_text(separator: str) -> list[dict[str, Table]]:
+        rows = text.cut(lines, separator)
+        found = tables.layouts(rows, lines, header, index, wanted.values())
+        return tables.viable(
+            lambda parts: {part: tables.filled(parts[part], rows, part == "y") for part in parts},
+            [tables.parted(table, role, wanted) for table in found],
+        )
+
     try:
         if path.is_file() and not path.stat().st_size:
-            raise InputError(f"{path} is empty")
-        if suffix not in _LOADERS:
-            return tables.readings(path, role != "A", header, index)
-        values = _LOADERS[suffix](path, lambda names: _choose(path, names, name, role))
-        return [Table(_checked(values, source, role))]
-    except InputError:
+            raise InputError("it is empty")
+        if suffix in _LOADERS:
+            values = _checked(_LOADERS[suffix](path, choose), role)
+            return [_parted(values, wanted) if wanted else {role: Table(values)}]
+        content = (_sheet if suffix == ".xlsx" else _content)(path, choose)
+        lines = text.lines_of(content, lambda note: tell(f"{source}: {note}"))
+        marks = ["\t"] if suffix == ".xlsx" else text.separators([*lines.values()], role != "A")
+        return list(itertools.chain(*tables.viable(from_text, marks)))
+    except MemoryError:
         raise
     except Exception as error:  # each library has its own exceptions for a damaged file
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+        raise InputError(
+            f"cannot read {source}: {getattr(error, 'strerror', 0) or error}"
+        ) from None
 
 
-def _checked(values: Any, source: str, role: str) -> Any:
+def _parted(A: Matrix, wanted: Mapping[str, str]) -> dict[str, Table]:
+    parts = tables.parted(Table(columns=range(1, A.shape[1] + 1)), "A", wanted)
+    A = sparse.csc_array(A) if sparse.issparse(A) else A
+    kept = {part: [number - 1 for number in table.columns] for part, table in parts.items()}
+    return {part: Table(_checked(A[:, kept[part]], part)) for part in parts}
+
+
+def _checked(values: Matrix, role: str) -> Matrix:
     if values.dtype.kind not in "biufc":
-        raise InputError(f"{source} holds {values.dtype} entries, not numbers")
+        raise InputError(f"it holds {values.dtype} entries, not numbers")
     if sparse.issparse(values):
         if hasattr(values, "check_format"):
             values.check_format(full_check=True)
         if role == "A":
-            as_operator(values, source)
+            as_operator(values, role)
             return values
-        memory.require_memory(8 * np.prod(values.shape, dtype=float), source)
-        values = values.toarray()
-    values = inputs.finite_array(source, values)
+        memory.require_memory(8 * np.prod(values.shape, dtype=float), role)
+        values = sparse.coo_array(values).toarray()
+    values = inputs.finite_array(role, values)
     if role == "A" and values.ndim != 2:
-        raise InputError(f"{source} must hold a matrix, but has shape {values.shape}")
+        raise InputError(f"it must hold a matrix, but has shape {values.shape}")
     return values
 
 
-Chooser = Callable[[Sequence[str]], str]
+def _content(path: Path, choose: Chooser) -> bytes:
+    if (suffix := path.suffix.lower()) == ".zip":
+        with ZipFile(path) as archive:  # macOS adds hidden files
+            name = choose([n for n in archive.namelist() if not re.search(r"(^|/)\.|/$", n)])
+            _require_modest(archive.getinfo(name).file_size)
+            return archive.read(name)
+    if suffix not in _COMPRESSED:
+        return path.read_bytes()
+    with _COMPRESSED[suffix](path) as file:
+        _require_modest(file.seek(MOST_EXPANDED + 1))  # it stops at the end, and keeps nothing
+        file.seek(0)
+        return file.read()
 
 
-def _choose(path: Path, names: Sequence[str], wanted: str | None, role: str) -> str:
-    if wanted is None and len(names) == 1:
-        return names[0]
-    if (wanted or role) in names:
-        return wanted or role
-    raise InputError(
-        f"{path} has no variable {wanted or role}; "
-        f"write {path}:NAME with one of its own ({', '.join(names) or 'it has none'})"
-    )
+def _require_modest(size: int) -> None:
+    if size > MOST_EXPANDED:
+        raise InputError(f"it expands to over {MOST_EXPANDED / 1e9:g} GB; unpack it, or use .npy")
+
+
+def _sheet(path: Path, choose: Chooser) -> bytes:
+    """As text with tabs: the stored values of the cells, whatever their format shows."""
+    from openpyxl import load_workbook
+
+    with ZipFile(path) as archive:
+        _require_modest(sum(member.file_size for member in archive.infolist()))
+    with (
+        warnings.catch_warnings(action="ignore"),  # about styles
+        closing(load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong size
+        sheet = book[choose([one.title for one in book.worksheets if any(one.values)])]
+        rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+    lines = "\n".join("\t".join(" ".join(cell.split()) for cell in row) for row in rows)
+    return textwrap.dedent(lines.replace('"', "'")).encode()  # without empty columns at the left
 
 
 def _load_npy(path: Path, choose: Chooser) -> Array:
     with path.open("rb") as file:
         values = np.lib.format.read_array(file, allow_pickle=False)
         if file.read(1):
-            raise InputError(f"{path} goes on after its first array; save several in an .npz file")
+            raise InputError("it goes on after its first array; save several in an .npz file")
     return values
 
 
-def _load_npz(path: Path, choose: Chooser) -> Any:
+def _load_npz(path: Path, choose: Chooser) -> Matrix:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive.files):
             return sparse.load_npz(path)
         return archive[choose(archive.files)]
 
 
-def _load_mat(path: Path, choose: Chooser) -> Any:
+def _load_mat(path: Path, choose: Chooser) -> Matrix:
     with path.open("rb") as file:
         if b"\0" not in file.read(128):  # every binary header has one, in its version
-            raise InputError(f"cannot read {path}: it is text; in Octave, write it with save -v7")
+            raise InputError("it is text; in Octave, write it with save -v7")
         if io.matlab.matfile_version(file)[0] == 2:
             return _load_hdf5_mat(path, choose)
         name = choose([name for name, _, _ in io.whosmat(file)])
         return io.loadmat(file, variable_names=[name])[name]
 
 
-def _load_hdf5_mat(path: Path, choose: Chooser) -> Any:
+def _load_hdf5_mat(path: Path, choose: Chooser) -> Matrix:
     import h5py
 
     with h5py.File(path) as file:
@@ -192,9 +183,9 @@ def _load_hdf5_mat(path: Path, choose: Chooser) -> Any:
         item = file[name]
         kind = np.bytes_(item.attrs.get("MATLAB_class", b"double")).decode()
         if not kind.startswith(("double", "single", "logical", "int", "uint")):
-            raise InputError(f"{path}: {name} is a {kind}, not an array of numbers")
+            raise InputError(f"{name} is a {kind}, not an array of numbers")
         if "MATLAB_empty" in item.attrs:
-            raise InputError(f"{path}: {name} is empty")
+            raise InputError(f"{name} is empty")
         if "MATLAB_sparse" not in item.attrs:
             return _numeric(item[()]).T  # MATLAB stores by columns
         data, rows, starts = (np.asarray(item.get(key, [])) for key in ("data", "ir", "jc"))
@@ -206,10 +197,9 @@ def _numeric(values: Array) -> Array:
     return values["real"] + 1j * values["imag"] if values.dtype.names else values
 
 
-def _load_mtx(path: Path, choose: Chooser) -> Array | sparse.coo_matrix:
+def _load_mtx(path: Path, choose: Chooser) -> Matrix:
     """SciPy reads a number up to the first character that it does not know, so check each line."""
-    content = path.read_bytes()
-    content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+    content = _content(path, choose)
     *_, layout, field, _ = io.mminfo(BytesIO(content))
     real = r"[-+]?(\d+(\.\d*)?|\.\d+)([eEdD][-+]?\d+)?"
     cells = {"pattern": [], "real": [real], "double": [real], "complex": [real, real]}
@@ -219,11 +209,11 @@ def _load_mtx(path: Path, choose: Chooser) -> Array | sparse.coo_matrix:
     filled = ((n, line) for n, line in lines if line and not line.startswith(b"%"))
     for n, line in itertools.islice(filled, 1, None):  # after the sizes
         if not entry.fullmatch(line):
-            raise InputError(f"{path}, line {n}: {repr(line[:40])[1:]} is not one {field} entry")
+            raise InputError(f"line {n}: {repr(line[:40])[1:]} is not one {field} entry")
     return io.mmread(BytesIO(re.sub(rb"[dD](?=[-+\d])", b"e", content)))  # Fortran's exponents
 
 
-_LOADERS: dict[str, Callable[[Path, Chooser], Any]] = {
+_LOADERS: dict[str, Callable[[Path, Chooser], Matrix]] = {
     ".npy": _load_npy,
     ".npz": _load_npz,
     ".mat": _load_mat,
@@ -231,13 +221,25 @@ _LOADERS: dict[str, Callable[[Path, Chooser], Any]] = {
 }
 
 
-def write_vector(path: Path, x: Array) -> None:
-    """Save x, to the last bit, in the format of the suffix; by default as a column of text."""
-    writers: dict[str, Callable[[Any], object]] = {
-        ".npy": lambda file: np.save(file, x),
-        ".npz": lambda file: np.savez(file, x=x),
-        ".mat": lambda file: io.savemat(file, {"x": x[:, None]}),
-        ".mtx": lambda file: io.mmwrite(file, x[:, None], precision=17),
-    }
+def write_vector(
+    path: Path, x: Array, names: Labels = None, intercept: float | None = None
+) -> None:
+    """Save x, to the last bit, in the format of the suffix. Text is a column, after the names."""
+    if intercept is not None:
+        x, names = np.append(x, intercept), names and [*names, "(Intercept)"]
     with replacing(path) as scratch, scratch.open("wb") as file:
-        writers.get(path.suffix.lower(), lambda file: np.savetxt(file, x, fmt="%s"))(file)
+        match path.suffix.lower():
+            case ".npy":
+                np.save(file, x)
+            case ".npz":
+                np.savez(file, x=x)
+            case ".mat":
+                io.savemat(file, {"x": x[:, None]})
+            case ".mtx":
+                io.mmwrite(file, x[:, None], precision=17)
+            case suffix if names:  # quoted, or a name such as "% fat" would start a comment
+                rows = [("", "x"), *zip(map(inert, names), x.tolist(), strict=True)]
+                mark, out = "," if suffix == ".csv" else "\t", codecs.getwriter("utf-8")(file)
+                csv.writer(out, delimiter=mark, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+            case _:
+                np.savetxt(file, x, fmt="%s")

@@ -1,46 +1,40 @@
-"""Tables of numbers in text files, as NumPy, pandas, R, MATLAB and Excel write them.
+"""Which cells of a table are names, labels and data.
 
-Some files can be read in more than one way: a first line "0,1,2" is pandas' header or a row of
+Some tables can be read in more than one way: a first line "0,1,2" is pandas' header or a row of
 data. Nothing is guessed here. Every possible reading is returned, for the caller to choose from.
 """
 
-import csv
-import io
-import json
 import math
 import re
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
 
 from theory.base.errors import InputError
-from theory.numerics.arithmetic import Array
+from theory.io.text import CUT, MISSING, Lines, cells
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
+Option = TypeVar("Option")
+Outcome = TypeVar("Outcome")
 
-Row = list[str]
-
-MISSING = r"(?i:n/?a|null|none|<na>)|#N/A|#[A-Z/0]+[!?]"  # Excel's #DIV/0! is no comment
 NUMERIC = r"(?i:true|false|[-+]?(?:nan|inf(?:inity)?)|[-+(\[]*[\d.,' ]+(?:[ed][-+]?\d+)?[\])%]*)"
 NAME = re.compile(rf"(?!(?:{NUMERIC}|{MISSING})$).")  # not meant as a number, nor a missing one
-SKIPPED = re.compile(rf'[\s,;]*$|\s*(?:"?sep=.|(?!{MISSING})[#%])')
 INDEX_NAME = re.compile(r"(?i)|unnamed: 0|index|id|row|\.\.\.1")
-DECIMAL_POINT = re.compile(r"(?<![\w.])\d+\.\d+(?![\d.])")
-DECIMAL_COMMA = re.compile(r"-0,\d+|-?\d+,0\d+")
-THOUSANDS = re.compile(r"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
 
 
 class Table(NamedTuple):
-    """Numbers, with the names of their columns and the labels of their rows if the file has any."""
+    """Data, with the names of its columns and the labels of its rows if the file has any."""
 
-    values: Array | sparse.sparray
+    values: np.ndarray | sparse.csc_array = np.empty(0)
     names: Sequence[str] = ()
     labels: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    lines: Sequence[int] = ()  # where the data stand in their file, counted from 1
+    columns: Sequence[int] = ()
 
 
 class Flag(NamedTuple):
@@ -58,148 +52,158 @@ class Flag(NamedTuple):
         return [0, 1] if (possible if self.said is None else self.said) else [0]
 
 
-def readings(path: Path, vector: bool, header: Flag, index: Flag) -> list[Table]:
-    """Every way to read the file, the most literal first."""
-    content = path.read_bytes()
-    text = content.decode(json.detect_encoding(content), "replace")  # by the byte-order mark
-    if "\0" in text:
-        raise InputError(f"{path} is not text; save it as .csv, .npy, .npz, .mat or .mtx")
-    numbered = enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1)
-    lines = {number: line for number, line in numbered if not SKIPPED.match(line)}
-    if not lines:
-        raise InputError(f"{path} is empty")
-    found: list[Table] = []
-    errors = []
-    for separator in _separators(list(lines.values()), vector):
+def viable(attempt: Callable[[Option], Outcome], options: Iterable[Option]) -> list[Outcome]:
+    """The outcomes of the options that are not refused. If all are, the first refusal stands."""
+    outcomes, refusals = [], []
+    for option in options:
         try:
-            found += _tables(_tidied(lines, separator), separator, header, index)
-        except (ValueError, csv.Error) as error:
-            errors.append(str(error).rpartition("C error: ")[2].strip())
-    if not found:
-        raise InputError(f"{path}, {errors[0]}")
-    return found
+            outcomes.append(attempt(option))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if not outcomes:
+        raise refusals[0]
+    return outcomes
 
 
-def _separators(lines: list[str], vector: bool) -> list[str]:
-    last = re.sub(r'"[^"]*"', "0", lines[-1])
-    if found := [separator for separator in ";\t|" if separator in last]:
-        return found[:1]
-    if not any("," in line for line in lines[-2:]):
-        return [" "]
-    if re.search(r"\d +[-+]?\d", last):  # between numbers with decimal commas, or in a time stamp
-        return [" ", ","]
-    # "2,5" is two entries or one, unless two names head it. "-0,5" and "2,05" suggest one.
-    paired = re.search(r"(?<!\d),\S|,[^\d\s]", next(line for line in lines if "," in line))
-    single = vector or "," not in lines[0] or any(map(DECIMAL_COMMA.fullmatch, lines))
-    return [",", "\t"] if single and not paired else [","]
+def folded(name: str) -> str:
+    return normalize("NFC", " ".join(name.split())).casefold()
 
 
-def _tidied(lines: dict[int, str], separator: str) -> dict[int, str]:
-    """Commas inside cells are decimal, unless there are points too or they may group thousands."""
-    lines = {number: line.lstrip(" ").rstrip(separator + " ") for number, line in lines.items()}
-    if separator == "," or "," not in (body := "\n".join(lines.values())):
-        return lines
-    grouping = separator != ";" and not re.search(r"\d,\d", THOUSANDS.sub("", body))
-    if grouping or DECIMAL_POINT.search(body):
-        return lines
-    return {number: re.sub(r",(?=\d)", ".", line) for number, line in lines.items()}
+def layouts(
+    rows: Lines, written: Lines, header: Flag, index: Flag, wanted: Iterable[str]
+) -> Iterator[Table]:
+    """Every way to take labels off the cells, the most literal first.
 
-
-def _tables(lines: dict[int, str], separator: str, header: Flag, index: Flag) -> list[Table]:
-    headings, first, cells = _parsed(lines, separator)
-    top, width = cells.index[0], len(first)
-    quoted = lines[top][0] == '"' != lines[top][-1]  # R's row names
-    if headings and len(headings[-1]) > width > 1:
-        raise InputError(f"line {top}: {width} cells, under {len(headings[-1])} column names")
-    # A title is a lone cell, or stands apart from a table of another width.
-    if top - 1 in lines:
-        headings = [row for row in headings if quoted or len(row) >= min(width, 2)]
-    else:
-        headings = [row for row in headings if len(row) == width > 1]
-    # Names differ from one another more than units or groups do.
-    named = max(headings[::-1], key=lambda row: (len(row) <= width, len({*row} - {""})), default=[])
+    `rows` are the `written` lines, cut into cells. `wanted` are the columns that the user asks for.
+    """
+    top, named = _headings(rows)
+    lines, first, wanted = [n for n in rows if n >= top], cells(rows[top]), {*map(folded, wanted)}
+    width, leftmost = len(first), [rows[n].partition(CUT)[0].strip() for n in lines]
+    for n in lines:
+        if (size := rows[n].count(CUT) + 1) != width:
+            raise InputError(f"line {n} has {size} cell(s), but line {top} has {width}")
     if named and header == Flag(False, binds=True):
         raise InputError(f"{named[-1][:30]!r} is not a number, and --no-header makes it data")
 
-    values = _numbers(cells)
-    labels = list(cells[0].str.strip())
+    def beside(down: int, across: int) -> Iterator[str]:
+        return (cell for n in lines[down:] for cell in cells(rows[n])[across:])
+
+    quoted = written[top][0] == '"' != written[top][-1]  # R's row names
     skip = int(not first[0] or bool(NAME.match(first[0])))  # the corner, above an index
-    corner = bool(INDEX_NAME.fullmatch(first[0])) and "".join(first[1:]).isdecimal()
-    numbered = _may_be_labels(first[skip:], values[1:, skip:])
-    found, problems = [], []
-    for down in [0] if named else header.options(corner, numbered):
-        names = first if down else named
-        announced = len(names) == width and bool(INDEX_NAME.fullmatch(names[0]))
-        evident = width > 1 and (quoted or announced or all(map(NAME.match, labels[down:])))
-        for across in index.options(evident, _may_be_labels(labels[down:], values[down:, 1:])):
-            kept = np.ascontiguousarray(values[down:, across:])  # rounds as an .npy file would
-            if problem := _problem(cells.iloc[down:, across:], kept):
-                problems.append(problem)
-                continue
-            above = names[across - width :] if width - across <= len(names) <= width else []
-            left_out = [f"line {n}" for n in lines if n < top + down] + ["column 1"] * across
-            found.append(Table(kept, above, labels[down:] if across else [], left_out))
-    if not found:
-        raise InputError(problems[0])
-    return found
+    heads = bool(INDEX_NAME.fullmatch(first[0])) and "".join(first[1:]).isdecimal()
+    heads |= any(name in map(folded, first) for name in wanted if NAME.match(name))
+    may_head = len(lines) > 1 and _numbered(first[skip:], beside(1, skip))
+    for down in [0] if named else header.options(heads, may_head):
+        names, labels = first if down else named, leftmost[down:]
+        corner = names[0] if len(names) == width else "1"  # what the first column is called
+        # Text that repeats is a feature, such as sex, and must not be dropped.
+        distinct = (quoted or all(map(NAME.match, labels))) and len({*labels}) == len(labels)
+        numbered = (len(labels) > 1 or width == 2) and _numbered(labels, beside(down, 1))
+        unnamed = numbered and len(names) == width - 1 and not wanted.isdisjoint(map(folded, names))
+        evident = distinct or unnamed or bool(INDEX_NAME.fullmatch(corner))
+        spare = width > 1 and folded(corner) not in wanted
+        for across in index.options(spare and evident, spare and numbered):
+            yield Table(
+                names=names[across - width :] if width - across <= len(names) <= width else [],
+                labels=labels if across else [],
+                left_out=[f"line {n}" for n in rows if n < top + down] + ["column 1"] * across,
+                lines=lines[down:],
+                columns=range(across + 1, width + 1),
+            )
 
 
-def _parsed(lines: dict[int, str], separator: str) -> tuple[list[Row], Row, "DataFrame"]:
-    """The rows of text at the top, the row after them, and all from that row on, by line number."""
-    import pandas as pd
-
-    rows = csv.reader(lines.values(), delimiter=separator, skipinitialspace=True)
-    headings, numbers, start = [], list(lines), 0
-    for row in rows:
-        first = [cell.strip() for cell in row]
-        if not all(NAME.match(cell) for cell in first if cell):
-            break
-        headings.append(first)
-        start = rows.line_num
+def _headings(rows: Lines) -> tuple[int, list[str]]:
+    """The line at which the rows of text end, and the column names among those."""
+    top = next((n for n in rows if not all(map(NAME.match, filter(None, cells(rows[n]))))), 0)
+    if not top:  # class labels, which repeat
+        times = Counter(cells(row)[-1] for row in rows.values())
+        top = next((n for n in rows if times[cells(rows[n])[-1]] > 1), 0)
+    if not top:
+        raise InputError("it has no numbers")
+    above, width = [cells(rows[n]) for n in rows if n < top], rows[top].count(CUT) + 1
+    if above and len(above[-1]) > width > 1:
+        raise InputError(f"line {top} has {width} cells, under {len(above[-1])} column names")
+    # A title is a lone cell, or stands apart from a table of another width.
+    if top - 1 in rows:
+        above = [row for row in above if len(row) >= min(width, 2)]
     else:
-        raise InputError(f"line {numbers[-1]}: {lines[numbers[-1]][:30]!r} has no numbers")
-    # Skipped lines stay as empty ones, so that pandas' messages count as an editor does.
-    body = (lines.get(n, "") if n >= numbers[start] else "" for n in range(1, numbers[-1] + 1))
-    file = io.BytesIO("\n".join(body).encode())
-    dialect = {"sep": separator, "skipinitialspace": True, "na_filter": False}
-    cells = pd.read_csv(file, header=None, dtype={0: str}, low_memory=False, **dialect)
-    return headings, first, cells.set_axis(numbers[start:][: len(cells)])
+        above = [row for row in above if len(row) == width > 1]
+    # Names differ from one another more than units or groups do.
+    return top, max([[], *above][::-1], key=lambda row: len({*row} - {""}) * (len(row) <= width))
 
 
-def _numbers(cells: "DataFrame") -> Array:
-    text, numbers = cells.select_dtypes(exclude=["number", "bool"]), cells.copy(deep=False)
-    numbers[text.columns] = text.map(_number)
-    return numbers.to_numpy(float)
+def _numbered(edge: Sequence[str], others: Iterable[str]) -> bool:
+    """Whole numbers that count up, or that differ and stand beside fractions."""
+    if not (edge and all(cell.isdecimal() for cell in edge)):
+        return False
+    labels, size = [int(cell) for cell in edge], len(edge)
+    if labels == list(range(labels[0], labels[0] + size)) and (size > 2 or labels[0] == 0):
+        return True
+    return len(set(labels)) == size > 3 and any(_number(cell) % 1 > 0 for cell in others)
 
 
-def _number(cell: str | int) -> float:
-    """NaN if it is none. True and False are 1 and 0."""
-    text = str(cell).strip().lower()
+def parted(table: Table, role: str, wanted: Mapping[str, str]) -> dict[str, Table]:
+    """The wanted columns under their own roles, and the rest under `role`."""
+    places = {other: [_place(table, name)] for other, name in wanted.items()}
+    if len(taken := {j for (j,) in places.values()}) < len(places):
+        raise InputError("the target and the weights are the same column")
+    rest = [j for j in range(len(table.columns)) if j not in taken]
+    return {
+        part: table._replace(
+            names=table.names and [table.names[j] for j in kept],
+            columns=[table.columns[j] for j in kept],
+        )
+        for part, kept in {role: rest, **places}.items()
+    }
+
+
+def _place(table: Table, name: str) -> int:
+    known = table.names or [str(number) for number in table.columns]
+    exact = [j for j, own in enumerate(known) if own == name]
+    places = exact or [j for j, own in enumerate(known) if folded(own) == folded(name)]
+    if len(places) > 1:
+        raise InputError(f"it has {len(places)} columns called {name!r}; rename all but one")
+    if places:
+        return places[0]
+    listed = ", ".join(known if len(known) <= 12 else [*known[:6], "...", *known[-6:]])
+    flag = "--no-header if those are data" if table.names else "--header or --index for labels"
+    raise InputError(f"it has no column {name!r} among {listed}; say {flag}")
+
+
+def filled(table: Table, rows: Lines, classes: bool) -> Table:
+    """With its values: numbers or, with `classes`, perhaps two labels of text."""
+    if not (table.lines and table.columns):
+        raise InputError("no numbers are left beside the labels")
+    body, places = [rows[n] for n in table.lines], [number - 1 for number in table.columns]
+    load = partial(np.loadtxt, body, comments=None, delimiter=CUT, usecols=places, ndmin=2)
+    try:
+        values = load()
+    except ValueError:
+        values = load(converters=_number)
+    if (finite := np.isfinite(values)).all():
+        return table._replace(values=values)
+    i, j = divmod(int(finite.argmin()), len(places))
+    column = [str(cell).strip() for cell in load(object, usecols=places[j]).flat]
+    if classes and not finite.any():  # among labels, the fault is the one that is missing
+        i = next((i for i, cell in enumerate(column) if not NAME.match(cell)), i)
+    cause = f"{column[i][:30]!r} is not a finite number" if column[i] else "the cell is empty"
+    if all(map(NAME.match, column)) and not classes:
+        remedy = "say --index" if places[j] == 0 else "remove it"
+        cause += f"; code this column of text as numbers, or {remedy}"
+    elif all(map(NAME.match, column)) and len(places) == 1:
+        if len(kinds := sorted({*column})) == 2:
+            return table._replace(values=np.array(column))
+        cause = f"a response of text needs two labels, but has {len(kinds)}: {kinds!s:.80}"
+    elif re.search(r"\d[,.'\s]\d{3}", column[i]):
+        cause += "; write numbers without thousands separators"
+    name = f" ({table.names[j]})" if table.names else ""
+    raise InputError(f"line {table.lines[i]}, column {table.columns[j]}{name}: {cause}")
+
+
+def _number(cell: str) -> float:
+    """NaN if it is none, as is 1_2, which Python reads as 12. True and False are 1 and 0."""
+    text = cell.strip().lower()
     try:
         return float({"true": 1, "false": 0}.get(text, text.replace("_", " ")))
     except ValueError:
         return math.nan
-
-
-def _problem(cells: "DataFrame", values: Array) -> str:
-    """Why these cells are not all numbers, or nothing if they are."""
-    if not values.size:
-        return "no numbers are left beside the labels"
-    if (finite := np.isfinite(values)).all():
-        return ""
-    row, column = np.unravel_index(finite.argmin(), finite.shape)
-    cell = str(cells.iat[row, column]).strip()
-    cause = f"{cell[:30]!r} is not a finite number" if cell else "the cell is empty"
-    if re.search(r"\d[,.'\s]\d{3}", cell):
-        cause += "; write numbers without thousands separators"
-    return f"line {cells.index[row]}, column {cells.columns[column] + 1}: {cause}"
-
-
-def _may_be_labels(cells: Sequence[str], others: Array) -> bool:
-    """Whole numbers that count up, or that differ and stand beside fractions."""
-    if not (cells and others.size and all(cell.isdecimal() for cell in cells)):
-        return False
-    labels, size = [int(cell) for cell in cells], len(cells)
-    if labels == list(range(labels[0], labels[0] + size)) and (size > 2 or labels[0] == 0):
-        return size > 1 or others.shape[1] == 1
-    return len(set(labels)) == size > 3 and bool((np.modf(others)[0] != 0).any())
