@@ -3,4 +3,7 @@
 import lazy_loader
 
 # The public names stand in __init__.pyi and load on first use, so `theory --help` is instant.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
+# These two need scikit-learn, which `import *` and `help` must not.
+__all__ = [name for name in _names if name not in ("Classifier", "Regressor")]
+__dir__ = __all__.copy

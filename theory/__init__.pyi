@@ -14,6 +14,8 @@ from .algorithms.vamp import VAMP as VAMP
 from .applications.classification import logistic_regression as logistic_regression
 from .applications.classification import svm as svm
 from .applications.covariance import covariance_selection as covariance_selection
+from .applications.estimator import Classifier as Classifier
+from .applications.estimator import Regressor as Regressor
 from .applications.imaging import denoise as denoise
 from .base.errors import InputError as InputError
 from .checks.agreement import compare as compare
