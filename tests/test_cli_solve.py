@@ -211,7 +211,14 @@ def test_a_flag_is_not_overruled_to_make_the_files_fit(text, flag, message):
 
 @pytest.mark.parametrize(
     "y",
-    ["4\n5\n6", "y\n4\n5\n6", "2020\n4\n5\n6", "id,2020\n7,4\n3,5\n9,6", "7,4\n3,5\n9,6"],
+    [
+        "4\n5\n6",
+        '"x"\n"7" 4\n"3" 5\n"9" 6',
+        "y\n4\n5\n6",
+        "2020\n4\n5\n6",
+        "id,2020\n7,4\n3,5\n9,6",
+        "7,4\n3,5\n9,6",
+    ],
 )
 def test_a_vector_may_share_the_labels_that_a_flag_announces(y):
     Path("A.csv").write_text("sample,400.5,402.5\n7,1.5,-2\n3,3,4.25\n9,5.5,6")

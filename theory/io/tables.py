@@ -76,7 +76,9 @@ def layouts(
 
     `rows` are the `written` lines, cut into cells. `wanted` are the columns that the user asks for.
     """
-    top, named = _headings(rows)
+    top = _top(rows)
+    quoted = written[top][0] == '"' != written[top][-1]  # R's row names
+    named = _names(rows, top, quoted)
     lines, first, wanted = [n for n in rows if n >= top], cells(rows[top]), {*map(folded, wanted)}
     width, leftmost = len(first), [rows[n].partition(CUT)[0].strip() for n in lines]
     for n in lines:
@@ -88,7 +90,6 @@ def layouts(
     def beside(down: int, across: int) -> Iterator[str]:
         return (cell for n in lines[down:] for cell in cells(rows[n])[across:])
 
-    quoted = written[top][0] == '"' != written[top][-1]  # R's row names
     skip = int(not first[0] or bool(NAME.match(first[0])))  # the corner, above an index
     heads = bool(INDEX_NAME.fullmatch(first[0])) and "".join(first[1:]).isdecimal()
     heads |= any(name in map(folded, first) for name in wanted if NAME.match(name))
@@ -112,24 +113,28 @@ def layouts(
             )
 
 
-def _headings(rows: Lines) -> tuple[int, list[str]]:
-    """The line at which the rows of text end, and the column names among those."""
+def _top(rows: Lines) -> int:
+    """The first line after titles and headings."""
     top = next((n for n in rows if not all(map(NAME.match, filter(None, cells(rows[n]))))), 0)
     if not top:  # class labels, which repeat
         times = Counter(cells(row)[-1] for row in rows.values())
         top = next((n for n in rows if times[cells(rows[n])[-1]] > 1), 0)
     if not top:
         raise InputError("it has no numbers")
+    return top
+
+
+def _names(rows: Lines, top: int, quoted: bool) -> list[str]:
     above, width = [cells(rows[n]) for n in rows if n < top], rows[top].count(CUT) + 1
     if above and len(above[-1]) > width > 1:
         raise InputError(f"line {top} has {width} cells, under {len(above[-1])} column names")
     # A title is a lone cell, or stands apart from a table of another width.
     if top - 1 in rows:
-        above = [row for row in above if len(row) >= min(width, 2)]
+        above = [row for row in above if quoted or len(row) >= min(width, 2)]
     else:
         above = [row for row in above if len(row) == width > 1]
     # Names differ from one another more than units or groups do.
-    return top, max([[], *above][::-1], key=lambda row: len({*row} - {""}) * (len(row) <= width))
+    return max([[], *above][::-1], key=lambda row: len({*row} - {""}) * (len(row) <= width))
 
 
 def _numbered(edge: Sequence[str], others: Iterable[str]) -> bool:
