@@ -12,7 +12,7 @@ import pandas as pd
 
 import theory as th
 from theory.base import style
-from theory.studies.phase import plot_phase
+from theory.studies.sweeping import plot_phase
 
 SCHEDULES = {"bp": "literal rule", "stable": "default"}
 

@@ -19,7 +19,7 @@ def compute():
     A, y, _ = NOISY.sample(2000)
 
     def observe(state):
-        certificate = th.certify(A, y, state.x, LASSO.denoiser, LASSO.gamma)
+        certificate = th.certify(A, y, state.x, LASSO.penalty, LASSO.gamma)
         return {"kkt": certificate.residual, "gap": certificate.gap}
 
     history = th.run(LASSO, A, y, steps=200, tol=0, observe=observe).table()

@@ -33,9 +33,9 @@ def kkt_excess(monkeypatch, gamma, step=th.AMP.step, onsager=True):
     lam, slope, alpha = sp.symbols("lam slope alpha", positive=True)
     A = type("Symbolic", (Matrix,), {"alpha": alpha})(entries)
     method = SimpleNamespace(
-        denoiser=SimpleNamespace(denoise=lambda h, lam, tau: (x, slope)),
+        penalty=SimpleNamespace(denoise=lambda h, lam, tau: (x, slope)),
         gamma=gamma,
-        schedule=schedules.BeliefPropagation(),
+        rule=schedules.BeliefPropagation(),
         onsager=onsager,
         _damping=lambda state, dz: 0,
     )

@@ -102,7 +102,7 @@ def test_a_non_finite_average_stops_the_computation(monkeypatch):
 
 @pytest.mark.parametrize("denoiser", ["l0", "log_sum", "ridge", th.Bayes(BG(0.3))])
 def test_the_error_that_vamp_passes_on(denoiser):
-    J = th.VAMP(denoiser).denoiser
+    J = th.VAMP(denoiser).penalty
     expected, _ = by_steins_lemma(J, BG(0.2), 0.8, 0.1, a=0.7)
     assert averages(J, BG(0.2), 0.8, 0.1, a=0.7).mse == pytest.approx(expected, rel=1e-3)
 

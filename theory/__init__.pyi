@@ -5,10 +5,13 @@ from .algorithms.admm.splitting import Block as Block
 from .algorithms.admm.splitting import Split as Split
 from .algorithms.amp import AMP as AMP
 from .algorithms.chambolle_pock import ChambollePock as ChambollePock
-from .algorithms.fista import FISTA as FISTA
+from .algorithms.ista import FISTA as FISTA
 from .algorithms.ista import ISTA as ISTA
 from .algorithms.loop import Run as Run
 from .algorithms.loop import Status as Status
+from .algorithms.method import Method as Method
+from .algorithms.method import Needs as Needs
+from .algorithms.method import Theory as Theory
 from .algorithms.relaxed_bp import RelaxedBP as RelaxedBP
 from .algorithms.vamp import VAMP as VAMP
 from .applications.classification import logistic_regression as logistic_regression
@@ -27,6 +30,7 @@ from .evolution.admm_rates import multiblock_rates as multiblock_rates
 from .evolution.denoising import denoising_error as denoising_error
 from .evolution.denoising import denoising_rate as denoising_rate
 from .matrices.conventions import Convention as Convention
+from .matrices.data import Data as Data
 from .matrices.ensembles import Rotational as Rotational
 from .matrices.ensembles import Sparse as Sparse
 from .models.bayes import Bayes as Bayes

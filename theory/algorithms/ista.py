@@ -1,67 +1,138 @@
-"""Iterative thresholding: the proximal gradient method."""
+"""Iterative thresholding, which is the proximal gradient method, without and with momentum."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import InitVar, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from theory.algorithms.method import Needs, Theory, needs_of
+from theory.algorithms.nesterov import momentum
+from theory.algorithms.objective import Minimising, nearest_slope
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array, Number, relative, rms
-from theory.terms.penalty import Penalty, fixed_penalty
+
+# A step that is searched for may grow again, but not under momentum, which that makes unstable.
+GROWTH = 1.1
 
 
 class ISTAState(NamedTuple):
     x: Array
     h: Array  # what was denoised to give x
+    ahead: Array  # where FISTA's next step starts
+    t: Number  # of the momentum
+    s: float  # the last step size
     scale: Number  # the size of x that the data suggest
 
 
-@dataclass(frozen=True, init=False)
-class ISTA:
+@dataclass(frozen=True)
+class ISTA(Minimising):
     """AMP without the Onsager term, with a fixed threshold and a step s that is safe for any A.
 
-        h = x + s A^T (y - A x)
+        h = x - s A^T l'(y, A x)
         x <- eta(h; s gamma)
 
-    `step_size` is 1/|A|^2 unless given. `lam` fixes the lam in a formula that contains it.
+    s is `step_size` if that is given. Otherwise it is 1/|A|^2 for the square loss; for any other it
+    starts from the loss's curvature, and backtracks. `lam` fixes a `lam` in the penalty's formula.
     """
 
-    penalty: Penalty
-    gamma: float
-    step_size: float | None
+    step_size: float | None = None
+    lam: InitVar[float | None] = None
 
-    def __init__(
-        self,
-        penalty: Any,
-        gamma: float = 0.0,
-        step_size: float | None = None,
-        lam: float | None = None,
-    ) -> None:
-        penalty, gamma = fixed_penalty(penalty, lam), inputs.non_negative("gamma", gamma)
-        if not gamma:
+    def __post_init__(self, lam: float | None) -> None:
+        self._check(lam)
+        if self.step_size is not None:
+            vars(self).update(step_size=inputs.positive("step_size", self.step_size))
+        needs_of(self)
+
+    @property
+    def needs(self) -> Needs:
+        return replace(super().needs, smooth_loss=True, positive_gamma=True)
+
+    @property
+    def theory(self) -> Theory:
+        return self._stable_below(2)
+
+    def _stable_below(self, limit: float) -> Theory:
+        """Once s |A|^2 passes the limit, the mode of the largest singular value grows."""
+        largest = (limit / self.step_size) ** 0.5 if self.step_size else np.inf
+        return Theory("end point", largest_norm=largest)
+
+    def start(self, data: Data, x: Array | None = None) -> ISTAState:
+        A, x, loss = data.A, self._first_x(data, x), self.fit(data, 1.0)
+        if self.loss and (outside := ~np.isfinite(loss(A @ x))).any():
             raise InputError(
-                f"{type(self).__name__} needs gamma > 0; for gamma = 0 use AMP, VAMP or ADMM"
+                f"the loss of row {outside.argmax()} is infinite at the start, so it has no "
+                "gradient; give another start, or use ADMM or ChambollePock"
             )
-        if step_size is not None:
-            step_size = inputs.positive("step_size", step_size)
-        vars(self).update(penalty=penalty, gamma=gamma, step_size=step_size)
+        size = rms(nearest_slope(loss, 0 * data.y, 0)) * A.alpha**0.5 / (A.norm or 1)
+        t, s = np.ones_like(x[0])[()], 1 / ((self._curvature(data, 1.0) or 1) * (A.norm or 1) ** 2)
+        return ISTAState(x, x, x, t, self._capped(s), np.maximum(size, rms(x)))
 
-    def start(self, data: Data, x: Array | None = None) -> Any:
-        x, _ = data.at_start(x)
-        size = rms(data.y) * data.A.alpha**0.5 / (data.A.norm or 1)
-        return ISTAState(x, x, np.maximum(size, rms(x)))
+    def _capped(self, s: float) -> float:
+        return self.step_size or min(s, float(np.min(self.penalty.max_lam)) / (2 * self.gamma))
 
-    def descend(self, data: Data, point: Array) -> tuple[Array, Array]:
-        """One step from `point`: the new x, and the h that it came from."""
-        A, y = data.A, data.y
-        s = self.step_size or min(1 / (A.norm or 1) ** 2, self.penalty.max_lam / (2 * self.gamma))
-        h = point + A.T @ (s * (y - A @ point))
-        return self.penalty.prox(h, s * self.gamma), h
+    @property
+    def _backtracks(self) -> bool:
+        return bool(self.loss and not self.step_size)
 
-    def step(self, data: Data, state: Any) -> Any:
-        return ISTAState(*self.descend(data, state.x), state.scale)
+    def _origin(self, state: ISTAState) -> Array:
+        return state.x
 
-    def residuals(self, data: Data, old: Any, new: Any) -> dict[str, Number]:
-        return {"x": relative(rms(new.x - old.x), new.scale)}
+    def step(self, data: Data, state: ISTAState) -> ISTAState:
+        A, loss, v = data.A, self.fit(data, 1.0), self._origin(state)
+        slopes = loss.subgradient(z := A @ v)[0]
+        gradient = A.T @ slopes
+        s = self._capped(state.s if self._backtracks else 1 / (A.norm or 1) ** 2)
+        while True:
+            x = self.penalty.prox(h := v - s * gradient, s * self.gamma)
+            if not (self._backtracks and np.isfinite(gradient).all() and (x != v).any()):
+                break
+            dz, allowed = A @ (x - v), (x - v) @ (x - v) / s
+            before, bend = loss(z), (loss.subgradient(z + dz)[0] - slopes) @ dz
+            # Values show that a long step descends. Over a short one rounding hides that, and
+            # the change of slope decides.
+            rounding = 1e-8 * (np.abs(before).sum() + np.abs(slopes * z).sum())
+            rise = (loss(z + dz) - before).sum() - slopes @ dz
+            if rise <= allowed / 2 + rounding and bend <= allowed:
+                s *= GROWTH if 2 * bend < allowed and state.t == 1 else 1
+                break
+            s /= 2
+        return ISTAState(x, h, x, 1.0, s, state.scale)
+
+    def residuals(self, data: Data, old: ISTAState, new: ISTAState) -> dict[str, Number]:
+        """Under momentum x stands still at each turn, so the step is measured from its start.
+
+        One that backtracking has cut short counts at its full length.
+        """
+        share = new.s * (data.A.norm or 1) ** 2 if self._backtracks else 1
+        return {"x": relative(rms(new.x - self._origin(old)), min(share, 1) * new.scale)}
+
+
+@dataclass(frozen=True)
+class FISTA(ISTA):
+    """ISTA's step, taken from a point v ahead of x:
+
+        x' <- eta(v - s A^T l'(y, A v); s gamma)
+        t' <- (1 + sqrt(1 + 4 t^2))/2
+        v  <- x' + (t - 1)/t' (x' - x)
+
+    With `restart`, t returns to 1 whenever the step opposes the momentum.
+    """
+
+    restart: bool = False
+
+    @property
+    def theory(self) -> Theory:
+        return self._stable_below(4 / 3)
+
+    def _origin(self, state: ISTAState) -> Array:
+        return state.ahead
+
+    def step(self, data: Data, state: ISTAState) -> ISTAState:
+        new, t = super().step(data, state), state.t
+        if self.restart:
+            t = np.where(((state.ahead - new.x) * (new.x - state.x)).sum(axis=0) > 0, 1, t)
+        t_next, weight = momentum(t)
+        return new._replace(ahead=new.x + weight * (new.x - state.x), t=t_next)

@@ -4,34 +4,18 @@ import enum
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from theory.algorithms.method import Method
 from theory.base import inputs, style
 from theory.base.results import Result
-from theory.numerics.arithmetic import Array, Number
+from theory.numerics.arithmetic import Array
 
 DIVERGED_RESIDUAL = 1e10
 
 Observer = Callable[[Any], Mapping[str, Any]]
-
-
-class Method(Protocol):
-    """An immutable description of an iteration. Its states are immutable too, and have an `x`.
-
-    Methods for y = Ax + noise take `Data` as their problem. They treat each column of a batch
-    as an instance of its own, and every array in their state has the batch as its last axis.
-    """
-
-    def start(self, problem: Any, x: Array | None = None) -> Any:
-        """The state at `x`, by default zero."""
-
-    def step(self, problem: Any, state: Any) -> Any:
-        """The next state."""
-
-    def residuals(self, problem: Any, old: Any, new: Any) -> Mapping[str, Number]:
-        """Distances from a fixed point, free of units. At least one grows if the run blows up."""
 
 
 class Status(enum.StrEnum):
@@ -87,11 +71,11 @@ def iterate(
             old, state, taken = state, method.step(problem, state), taken + 1
             residuals = method.residuals(problem, old, state)
             for name, value in residuals.items():
-                history.setdefault(f"{name}_residual", [np.nan]).append(value)
+                history.setdefault(f"{name}_residual", [np.nan * value]).append(value)
             for name, value in observe(state).items():
                 history[name].append(value)
-            worsts.append(worst := max(residuals.values()))
-            if not sum(residuals.values()) < DIVERGED_RESIDUAL:
+            worsts.append(worst := np.maximum.reduce(list(residuals.values()), axis=None))
+            if not worst < DIVERGED_RESIDUAL:
                 status = Status.DIVERGED
             elif worst < tol:
                 status = Status.CONVERGED

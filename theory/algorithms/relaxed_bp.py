@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.amp import threshold_residual
+from theory.algorithms.amp import schedule_arguments, threshold_residual, unweighted
+from theory.algorithms.method import Needs, Theory
 from theory.base import inputs, memory
+from theory.base.threads import cached_property
 from theory.matrices.data import Data
-from theory.models.bayes import as_denoiser
 from theory.models.schedules import Schedule, first_lam, make_schedule
 from theory.numerics.arithmetic import Array, Number, relative, rms
-from theory.terms.denoiser import Denoiser
 from theory.terms.penalty import Penalty
 
 ARRAYS_PER_EDGE = 24  # held at once in a step with the most demanding prox
@@ -28,7 +28,7 @@ class Messages(NamedTuple):
     scale: float
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class RelaxedBP:
     """Each message leaves out the edge that it travels along.
 
@@ -41,21 +41,31 @@ class RelaxedBP:
     As N grows it becomes AMP with `schedule="bp"` and the same `lam0`. It needs O(MN) memory.
     """
 
-    denoiser: Denoiser
-    gamma: float
-    schedule: Schedule
+    penalty: Any
+    gamma: float = 0.0
+    lam0: float | None = None
 
-    def __init__(self, penalty: Any, gamma: float = 0.0, lam0: float | None = None) -> None:
-        denoiser, gamma = as_denoiser(penalty), inputs.non_negative("gamma", gamma)
-        schedule = make_schedule("bp", denoiser, gamma, lam0, None)
-        vars(self).update(denoiser=denoiser, gamma=gamma, schedule=schedule)
+    needs = Needs(entries=True, independent_entries=True)
+
+    def __post_init__(self) -> None:
+        penalty, gamma = unweighted(self.penalty), inputs.non_negative("gamma", self.gamma)
+        vars(self).update(penalty=penalty, gamma=gamma)
+        vars(self).update(lam0=schedule_arguments(self.rule, "bp")["lam0"])
+
+    @cached_property
+    def rule(self) -> Schedule:
+        return make_schedule("bp", self.penalty, self.gamma, self.lam0, None)
+
+    @property
+    def theory(self) -> Theory:
+        return Theory("amp", self.rule)
 
     def start(self, data: Data, x: Array | None = None) -> Messages:
         (rows, columns), alpha = data.A.shape, data.A.alpha
         what = f"belief propagation on {rows} x {columns} edges (AMP needs no messages)"
         memory.require_memory(8 * ARRAYS_PER_EDGE * rows * columns, what)
         A, (x, z) = data.A.written_out(), data.at_start(x)
-        lam = first_lam(self.schedule, self.denoiser, rms(z) / alpha**0.5, alpha, self.gamma)
+        lam = first_lam(self.rule, self.penalty, rms(z) / alpha**0.5, alpha, self.gamma)
         x_out, chi_out = (
             np.broadcast_to(v, A.shape) for v in (x, max(alpha * lam - self.gamma, 0))
         )
@@ -72,7 +82,7 @@ class RelaxedBP:
         lam = 1 / np.maximum(precisions.sum(axis=0), least)
         lam_out = 1 / np.maximum(_others(precisions, axis=0), least)
         h, h_out = lam * fields.sum(axis=0), lam_out * _others(fields, axis=0)
-        typical, denoiser = float(np.median(lam)), self.denoiser
+        typical, denoiser = float(np.median(lam)), self.penalty
         if isinstance(denoiser, Penalty):
             denoiser = denoiser.at(typical)
         # A jump in the prox belongs to no single message; every one takes the mean of its effect.

@@ -1,19 +1,20 @@
 """Vector AMP (Rangan, Schniter and Fletcher, arXiv:1610.03082)."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.amp import threshold_residual
+from theory.algorithms.amp import schedule_arguments, threshold_residual, unweighted
+from theory.algorithms.method import Needs, Theory
 from theory.base import inputs
+from theory.base.threads import cached_property
 from theory.matrices.data import Data
-from theory.models.bayes import Bayes, as_denoiser
+from theory.models.bayes import Bayes
 from theory.models.extrinsic import clipped_slope, first_variances, lam_after, variance_ratio
 from theory.models.schedules import Given, Reading, Schedule, bounded, make_schedule
 from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
-from theory.terms.denoiser import Denoiser
+from theory.terms.penalty import Penalty
 
 
 class VAMPState(NamedTuple):
@@ -26,7 +27,7 @@ class VAMPState(NamedTuple):
     scale: Number
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class VAMP:
     """AMP for any rotationally invariant matrix, at the price of a linear solve in each step.
 
@@ -40,69 +41,74 @@ class VAMP:
     With `frozen=lam` both variances stay at lam and a = l = 1/2: Peaceman-Rachford splitting.
     """
 
-    denoiser: Denoiser
-    gamma: float
-    schedule: Schedule
-    frozen: bool
-    takes_noise_from_model: bool
+    penalty: Any
+    gamma: float | None = None
+    schedule: str | None = None
+    lam0: float | None = None
+    frozen: float | None = None
 
-    def __init__(
-        self,
-        penalty: Any,
-        gamma: float | None = None,
-        schedule: str | None = None,
-        lam0: float | None = None,
-        frozen: float | None = None,
-    ) -> None:
-        denoiser = as_denoiser(penalty)
-        bayes, weight = isinstance(denoiser, Bayes), inputs.non_negative("gamma", gamma or 0)
-        name = inputs.choice(
-            "schedule", schedule or ("bp" if bayes else "stable"), ("stable", "bp")
-        )
-        rule = make_schedule(name, denoiser, weight, lam0, None)
-        vars(self).update(
-            denoiser=denoiser,
-            gamma=weight,
-            schedule=rule if frozen is None else Given((inputs.positive("frozen", frozen),)),
-            frozen=frozen is not None,
-            takes_noise_from_model=bayes and gamma is None,
-        )
+    def __post_init__(self) -> None:
+        penalty = unweighted(self.penalty)
+        bayes, gamma = isinstance(penalty, Bayes), inputs.non_negative("gamma", self.gamma or 0)
+        vars(self).update(penalty=penalty, gamma=None if bayes and self.gamma is None else gamma)
+        if self.frozen is None:
+            vars(self).update(schedule_arguments(self.rule, "bp" if bayes else "stable"))
+        else:
+            vars(self).update(schedule=None, lam0=None, frozen=self.rule.first(0, 0))
 
-    def with_gamma(self, gamma: float) -> "VAMP":
-        other = copy.copy(self)
-        vars(other).update(gamma=gamma, takes_noise_from_model=False)
-        return other
+    @cached_property
+    def rule(self) -> Schedule:
+        name = self.schedule or ("bp" if isinstance(self.penalty, Bayes) else "stable")
+        name = inputs.choice("schedule", name, ("stable", "bp"))
+        rule = make_schedule(name, self.penalty, self.gamma or 0.0, self.lam0, None)
+        return rule if self.frozen is None else Given((inputs.positive("frozen", self.frozen),))
+
+    @property
+    def needs(self) -> Needs:
+        unknown = self.gamma is None
+        return Needs(linear_solve=True, single_instance=False, rows=False, noise_var=unknown)
+
+    @property
+    def theory(self) -> Theory:
+        if not self.frozen:
+            return Theory("vamp", self.rule)
+        fixed = self.penalty.at(self.frozen) if isinstance(self.penalty, Penalty) else None
+        refusal = "" if self.gamma else "frozen VAMP need not converge at gamma = 0; ADMM does"
+        return Theory("end point", denoiser=fixed, refusal=refusal)
 
     def start(self, data: Data, x: Array | None = None) -> VAMPState:
         A, (x, z) = data.A, data.at_start(x)
         tau = rms(z) / A.alpha**0.5
         chi, lam = first_variances(
-            self.denoiser, self.schedule, tau, A.alpha, self.gamma, A.leverage
+            self.penalty, self.rule, tau, A.alpha, self.gamma or 0.0, A.leverage
         )
         ahead, tau, _ = self._linear_step(data, x, z, lam if self.frozen else chi)
         return VAMPState(x, x, ahead, lam, tau, 0, np.maximum(rms(ahead), rms(x)))
 
     def step(self, data: Data, state: VAMPState) -> VAMPState:
         h, lam = state.ahead, state.lam
-        x, a = self.denoiser.denoise(h, lam, state.tau)
+        x, a = self.penalty.denoise(h, lam, state.tau)
         a = 0.5 if self.frozen else clipped_slope(a)
         r, chi = x + like(x, variance_ratio(a)) * (x - h), bounded(lam * variance_ratio(a))
         ahead, tau, leverage = self._linear_step(data, r, data.y - data.A @ r, chi)
 
         def growth_at(other: Number) -> Number:
             chi = bounded(
-                other * variance_ratio(clipped_slope(self.denoiser.mean_slope(h, other, state.tau)))
+                other * variance_ratio(clipped_slope(self.penalty.mean_slope(h, other, state.tau)))
             )
-            return lam_after(chi, data.A.leverage(self.gamma / chi)) / other
+            return lam_after(chi, data.A.leverage(self._shift(chi))) / other
 
         now = Reading(state.t + 1, lam, tau, lam_after(chi, leverage) / lam, growth_at)
-        return VAMPState(x, h, ahead, self.schedule.next(now), tau, now.t, state.scale)
+        return VAMPState(x, h, ahead, self.rule.next(now), tau, now.t, state.scale)
+
+    def _shift(self, chi: Number) -> Number:
+        return (self.gamma or 0.0) / chi
 
     def _linear_step(
         self, data: Data, r: Array, z: Array, chi: Number
     ) -> tuple[Array, Number, Number]:
-        leverage = 0.5 if self.frozen else bounded(data.A.leverage(self.gamma / chi))
-        move = data.A.ridge_solve(z, self.gamma / chi) / like(r, leverage)
+        leverage = 0.5 if self.frozen else bounded(data.A.leverage(self._shift(chi)))
+        move = data.A.ridge_solve(z, self._shift(chi)) / like(r, leverage)
         return r + move, rms(move) * clip(1 - leverage, 0.05, 1) ** 0.5, leverage
 
     def residuals(self, data: Data, old: VAMPState, new: VAMPState) -> dict[str, Number]:

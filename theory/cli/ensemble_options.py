@@ -63,7 +63,5 @@ def make_model(given: dict[str, Any]) -> "th.Model":
 
 def echo(method: Any) -> str:
     """The penalty as it was understood."""
-    from theory.studies.theories import denoiser_of
-
-    denoiser = denoiser_of(method)
+    denoiser = method.penalty
     return f"J(x) = {denoiser.formula}" if isinstance(denoiser, th.Penalty) else str(denoiser)

@@ -1,5 +1,6 @@
 """A matrix with its measurements."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,17 +14,19 @@ from theory.numerics.arithmetic import Array
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """y = A x + noise. In a batch, y has one column for each instance."""
+    """A matrix and its responses, as in y = A x + noise. A batch has a column of y each."""
 
     A: Operator
     y: Array
 
     @classmethod
-    def checked(cls, A: Any, y: Any) -> "Data":
+    def checked(cls, A: Any, y: Any, read: Callable[[Any, int], Array] | None = None) -> "Data":
+        """From a user's matrix and vector. `read(y, rows)` turns labels into numbers."""
         operator = as_operator(A)
         rows = operator.shape[0]
         require_same_labels("y", y, operator.row_labels, "the rows of A")
-        return cls(operator, inputs.vector("y", y, rows, f"A has {rows} rows"))
+        values = read(y, rows) if read else inputs.vector("y", y, rows, f"A has {rows} rows")
+        return cls(operator, values)
 
     def estimate(self, x: Any, name: str = "x") -> Array:
         """Check a user's x against A."""
@@ -31,8 +34,10 @@ class Data:
         require_same_labels(name, x, self.A.column_labels, "the columns of A")
         return inputs.vector(name, x, columns, f"A has {columns} columns")
 
+    def zeros(self) -> Array:
+        """x = 0, in the precision and with the batch of y."""
+        return np.zeros((self.A.shape[1], *self.y.shape[1:]), self.y.dtype, order="F")
+
     def at_start(self, x: Array | None) -> tuple[Array, Array]:
         """x, by default zero, and its residual y - A x."""
-        if x is not None:
-            return x, self.y - self.A @ x
-        return np.zeros((self.A.shape[1], *self.y.shape[1:]), self.y.dtype, order="F"), self.y
+        return (self.zeros(), self.y) if x is None else (x, self.y - self.A @ x)

@@ -4,8 +4,8 @@ import dataclasses
 import numbers
 from typing import Any
 
-from theory.algorithms.loop import Method, Observer, Run, Status, iterate
-from theory.base.errors import InputError
+from theory.algorithms.loop import Observer, Run, Status, iterate
+from theory.algorithms.method import Method, data_for, needs_of
 from theory.matrices.data import Data
 from theory.matrices.diagnosis import departures
 
@@ -19,20 +19,18 @@ def run(
     start: Any = None,
     observe: Observer | None = None,
 ) -> Run:
-    """Step `method` on y = Ax + noise, with no safeguard; `solve` is the one that always ends well.
+    """Step `method` on A and y, with no safeguard; `solve` is the one that always ends well.
 
     `start` is a vector x, or an earlier run or its state to go on from. The history holds the
     residuals, the scalars of the state (AMP's `lam` and `b`), and what `observe(state)` returns.
     """
-    if isinstance(method, type) or not hasattr(method, "step"):
-        raise InputError(f'run takes a method such as AMP("abs(x)") first, not {method!r:.40}')
-    data = Data.checked(A, y)
+    data = data_for(method, A, y)
 
     def record(state: Any) -> dict[str, Any]:
         return {**_scalars(state), **(observe(state) if observe else {})}
 
     result = iterate(method, data, _first_state(method, data, start), steps, tol, record)
-    if result.status is Status.DIVERGED and _passes_messages(result.state):
+    if result.status is Status.DIVERGED and needs_of(method).independent_entries:
         return dataclasses.replace(result, message=_why_it_diverged(data))
     return result
 
@@ -62,11 +60,6 @@ def _scalars(state: Any) -> dict[str, Any]:
         for name, value in _fields(state).items()
         if isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
     }
-
-
-def _passes_messages(state: Any) -> bool:
-    """Methods with a threshold per step rest on a matrix of independent entries."""
-    return hasattr(state, "lam")
 
 
 def _why_it_diverged(data: Data) -> str:

@@ -1,16 +1,16 @@
 """Many instances that share a matrix, run as columns of one product and dropped as they end."""
 
 import enum
-from typing import Any, NamedTuple, TypeGuard
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.loop import DIVERGED_RESIDUAL
-from theory.algorithms.relaxed_bp import RelaxedBP
+from theory.algorithms.loop import DIVERGED_RESIDUAL, iterate
+from theory.algorithms.method import Method, data_for, needs_of, theory_of
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array, relative, rms
-from theory.studies.early_stopping import Progress
-from theory.studies.theories import denoiser_of, has_trajectory
+from theory.studies.early_stopping import EarlyStopping
 from theory.terms.penalty import Penalty
 
 RECOVERED_ERROR = 1e-8  # of the signal's power
@@ -39,50 +39,75 @@ class Trial(NamedTuple):
     steps: int
 
 
+class _Live(NamedTuple):
+    """The columns that have not ended, after t steps. `x` holds their numbers."""
+
+    x: Array
+    data: Data
+    signals: Array
+    state: Any
+    t: int
+
+
 def run_batch(
-    method: Any, data: Data, signals: Array, powers: Array, steps: int, until: Until
+    method: Method, data: Data, signals: Array, powers: Array, steps: int, until: Until
 ) -> list[Trial]:
     """One trial for each column."""
-    progress, denoiser, give_up = None, denoiser_of(method), until is Until.DECIDED
-    if give_up and has_trajectory(method) and _has_convex_objective(denoiser):
-        progress = Progress(denoiser, signals, RECOVERED_ERROR, steps)
-    if isinstance(method, RelaxedBP):
-        method = _ColumnByColumn(method)
-    live, state, ended = np.arange(len(powers)), method.start(data), dict[int, Trial]()
-    for t in range(1, steps + 1):
-        with np.errstate(all="ignore"):
-            old, state = state, method.step(data, state)
-            mse = rms(state.x - signals).astype(float) ** 2
-            error, settled = relative(mse, powers[live]), np.zeros(len(live), dtype=bool)
-            if progress:
-                progress.record(live, state.x, error)
-            if t % _REVIEW_EVERY == 0:
-                moving = np.max(list(method.residuals(data, old, state).values()), axis=0)
-                settled = moving < (1e-5 * np.sqrt(error) if give_up else 1e-13)
-                settled |= progress.hopeless(live, data.A) if progress else False
-        reasons = [error < RECOVERED_ERROR, ~(error < DIVERGED_RESIDUAL**2), settled]
-        enough = reasons[0] & (until is not Until.AT_REST)
-        if not (done := enough | reasons[1] | settled | (t == steps)).any():
-            continue
-        for i in np.flatnonzero(done):
-            outcomes = zip(
-                (Outcome.RECOVERED, Outcome.DIVERGED, Outcome.SETTLED), reasons, strict=True
-            )
-            outcome = next((name for name, holds in outcomes if holds[i]), Outcome.UNFINISHED)
-            ended[live[i]] = Trial(
-                np.inf if outcome is Outcome.DIVERGED else float(mse[i]), outcome, t
-            )
-        if done.all():
-            break
-        live, signals, state = (_columns(whole, ~done) for whole in (live, signals, state))
-        data = Data(data.A, _columns(data.y, ~done))
-        if progress:
-            progress.keep(~done)
-    return [ended[i] for i in range(len(powers))]
+    parts = [(data, signals, powers)]
+    if (needs := needs_of(method)).single_instance:
+        each = (data_for(method, data.A, y) if needs.loss else Data(data.A, y) for y in data.y.T)
+        parts = [(one, signals[:, [i]], powers[[i]]) for i, one in enumerate(each)]
+    trials = []
+    for part in parts:
+        batch = _Batch(method, *part[1:], steps, until)
+        iterate(batch, part[0], batch.start(part[0]), steps, tol=1)
+        trials += [trial for _, trial in sorted(batch.ended.items())]
+    return trials
 
 
-def _has_convex_objective(denoiser: Any) -> TypeGuard[Penalty]:
-    return isinstance(denoiser, Penalty) and denoiser.convex and not denoiser.depends_on_lam
+class _Batch:
+    """A method that steps the live columns of another, and has converged when none is left."""
+
+    def __init__(
+        self, method: Method, signals: Array, powers: Array, steps: int, until: Until
+    ) -> None:
+        self.ended: dict[int, Trial] = {}
+        self._method, self._signals, self._powers = method, signals, powers
+        self._steps, self._until = steps, until
+        J: Any = getattr(method, "penalty", None)
+        convex = isinstance(J, Penalty) and J.convex and not J.depends_on_lam
+        stops = until is Until.DECIDED and convex and theory_of(method).has_trajectory
+        self._early = EarlyStopping(J, signals, RECOVERED_ERROR, steps) if stops else None
+
+    def start(self, data: Data, x: Array | None = None) -> _Live:
+        return _Live(np.arange(len(self._powers)), data, self._signals, self._method.start(data), 0)
+
+    def step(self, problem: Data, live: _Live) -> _Live:
+        columns, data, signals, old, t = live
+        state, t = self._method.step(data, old), t + 1
+        mse = rms((x := state.x.reshape(signals.shape)) - signals).astype(float) ** 2
+        error, settled = relative(mse, self._powers[columns]), np.zeros(len(columns), dtype=bool)
+        if self._early:
+            self._early.record(columns, x, error)
+        if t % _REVIEW_EVERY == 0:
+            moving = np.max(list(self._method.residuals(data, old, state).values()), axis=0)
+            settled |= moving < (1e-5 * np.sqrt(error) if self._until is Until.DECIDED else 1e-13)
+            settled |= self._early.hopeless(columns, data.A) if self._early else False
+        recovered, diverged = error < RECOVERED_ERROR, ~(error < DIVERGED_RESIDUAL**2)
+        done = (recovered & (self._until is not Until.AT_REST)) | diverged | settled
+        for i in np.flatnonzero(done := done | (t == self._steps)):
+            outcome = Outcome.SETTLED if settled[i] else Outcome.UNFINISHED
+            trial = Trial(float(mse[i]), Outcome.RECOVERED if recovered[i] else outcome, t)
+            self.ended[columns[i]] = Trial(np.inf, Outcome.DIVERGED, t) if diverged[i] else trial
+        if done.any() and not done.all():
+            y, signals, state = _columns((data.y, signals, state), ~done)
+            data = Data(data.A, y)
+            if self._early:
+                self._early.keep(~done)
+        return _Live(columns[~done], data, signals, state, t)
+
+    def residuals(self, problem: Data, old: _Live, new: _Live) -> Mapping[str, int]:
+        return {"live": len(new.x)}
 
 
 def _columns(value: Any, keep: Array) -> Any:
@@ -93,29 +118,3 @@ def _columns(value: Any, keep: Array) -> Any:
         parts = [_columns(part, keep) for part in value]
         return value._make(parts) if hasattr(value, "_make") else type(value)(parts)
     return value
-
-
-class _Columns(NamedTuple):
-    x: Array
-    each: Array  # of states
-
-
-class _ColumnByColumn(NamedTuple):
-    """The batch interface for a method that takes one instance at a time."""
-
-    method: Any
-
-    def start(self, data: Data) -> _Columns:
-        return self._gathered([self.method.start(Data(data.A, y)) for y in data.y.T])
-
-    def step(self, data: Data, state: _Columns) -> _Columns:
-        columns = zip(data.y.T, state.each, strict=True)
-        return self._gathered([self.method.step(Data(data.A, y), one) for y, one in columns])
-
-    def residuals(self, data: Data, old: _Columns, new: _Columns) -> dict[str, Array]:
-        columns = zip(data.y.T, old.each, new.each, strict=True)
-        found = [self.method.residuals(Data(data.A, y), *pair) for y, *pair in columns]
-        return {"largest": np.array([max(each.values()) for each in found])}
-
-    def _gathered(self, states: list[Any]) -> _Columns:
-        return _Columns(np.array([s.x for s in states]).T, np.fromiter(states, dtype=object))

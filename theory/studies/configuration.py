@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from theory.algorithms.method import Method
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.results import PathLike
@@ -43,7 +44,7 @@ class Configuration(NamedTuple):
         return [self.settings | dict(zip(axes, point, strict=True)) for point in values]
 
     def cells(self) -> list[Cell]:
-        methods: dict[str, Any] = {}
+        methods: dict[str, Method] = {}
         return [_cell(point, methods) for point in self.points()]
 
 
@@ -123,7 +124,7 @@ def _plain_value(key: str, value: Any) -> Any:
     return int(value) if number.is_integer() else number
 
 
-def _cell(point: dict[str, Any], methods: dict[str, Any]) -> Cell:
+def _cell(point: dict[str, Any], methods: dict[str, Method]) -> Cell:
     model, algorithm, parameters = (
         {key.removeprefix(f"{name}."): v for key, v in point.items() if key.startswith(f"{name}.")}
         for name in _TABLES

@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import json
 from collections.abc import Mapping
+from dataclasses import MISSING
 from enum import Enum
 from functools import partial
 from numbers import Number
@@ -17,11 +18,11 @@ import numpy as np
 from theory.base.results import plain
 from theory.base.threads import cached_property
 from theory.matrices.ensembles import NAMED
-from theory.models import schedules
 from theory.models.bayes import Bayes
 from theory.models.prior import Prior
 from theory.models.slabs import Continuous, Samples
 from theory.studies.recipes import ALGORITHMS
+from theory.terms.loss import Loss
 from theory.terms.penalty import Penalty
 
 _ENSEMBLES = {kind: name for name, kind in NAMED.items()}
@@ -57,9 +58,7 @@ def described(value: Any, by_address: bool = False, within: tuple[int, ...] = ()
         case Prior():
             slab = {"slab": [value.slab_weight, _slab(value.slab)]} if value.slab else {}
             return {"class": "Prior", "mixture": np.transpose(value.components()).tolist(), **slab}
-        case schedules.Schedule() if type(value).__module__ == schedules.__name__:
-            return inner(_schedule(value)) | {"class": "Schedule"}
-        case Penalty() | Bayes() | tuple():
+        case Penalty() | Loss() | Bayes() | tuple():
             pass
         case _ if by_address and not dataclasses.is_dataclass(value):
             return id(value)
@@ -85,25 +84,22 @@ def attributes(value: object) -> dict[str, Any]:
 def _arguments(value: Any) -> dict[str, Any]:
     if isinstance(value, Penalty):
         return {"formula": value.formula} | ({"lam": value.fixed_lam} if value.fixed_lam else {})
+    if isinstance(value, Loss):
+        return {"formula": value.formula}
     if isinstance(value, partial):
         return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
     if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
         return {}
-    if isinstance(value, _METHODS):
-        return _public(value)
     held, names = attributes(value), _parameters(value).keys()
-    return {name: held[name] for name in names} if names and names <= held.keys() else held
+    named = names and names <= held.keys() and not isinstance(value, _METHODS)
+    return {name: held[name] for name in names} if named else held
 
 
-def _defaults(value: Any) -> dict[str, Any]:
+def _defaults(value: Any) -> dict[str, object]:
     if not isinstance(value, _METHODS):
         return {n: p.default for n, p in _parameters(value).items() if p.default is not p.empty}
-    kind = next(kind for kind in type(value).__mro__ if kind in _METHODS)
-    if isinstance(penalty := _public(value)["penalty"], Bayes):
-        usual = _public(kind(penalty))
-    else:  # ISTA cannot be made with the default gamma
-        usual = _public(kind(penalty, 1.0)) | {"gamma": 0}
-    return usual | {"penalty": None, "lam0": None}
+    usual = {f.name: f.default for f in dataclasses.fields(value) if f.default is not MISSING}
+    return usual if isinstance(value.penalty, Bayes) else usual | {"gamma": 0}
 
 
 def _parameters(value: object) -> Mapping[str, inspect.Parameter]:
@@ -111,33 +107,6 @@ def _parameters(value: object) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(type(value)).parameters
     except ValueError:  # a type written in C
         return {}
-
-
-def _public(method: object) -> dict[str, Any]:
-    """The arguments of a built-in method, from the fields that they became."""
-    given = attributes(method)
-    given["penalty"] = given.pop("denoiser", None) or given["penalty"]
-    if given.pop("takes_noise_from_model", False):
-        given["gamma"] = None
-    if "adaptive" in given and given["adaptive"] == (given["rho"] is None):
-        given["adaptive"] = None
-    if given.get("frozen"):
-        given["frozen"] = given.pop("schedule").values[0]
-    elif type(given.get("schedule")).__module__ == schedules.__name__:
-        given |= _schedule(given["schedule"])
-    return given
-
-
-def _schedule(rule: schedules.Schedule) -> dict[str, Any]:
-    match rule:
-        case schedules.Given():
-            return {"schedule": rule.values}
-        case schedules.TiedToNoise(power=1):
-            return {"schedule": "proportional", "kappa": rule.kappa}
-        case schedules.TiedToNoise(kappa=1, power=2):
-            return {"schedule": "matched"}
-    names: dict[type, str] = {schedules.Stable: "stable", schedules.BeliefPropagation: "bp"}
-    return {"schedule": names.get(type(rule), type(rule).__name__), **attributes(rule)}
 
 
 def _slab(slab: Samples | Continuous) -> str:

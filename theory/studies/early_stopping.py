@@ -11,7 +11,7 @@ _BENEFIT_OF_DOUBT = 4
 _NEARLY_UNSEEN = 0.2  # A keeps the size of a random error
 
 
-class Progress:
+class EarlyStopping:
     """A run is hopeless once all of these hold:
 
     - at several times its recent pace it would not reach the goal in the steps that are left;

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from theory.algorithms.amp import AMP
+from theory.algorithms.amp import AMP, require_unweighted
+from theory.algorithms.method import Method
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
 from theory.base.errors import InputError
@@ -26,7 +27,7 @@ from theory.terms.penalty import Penalty, as_penalty
 _MATCHED = TiedToNoise(1.0, power=2)
 
 
-def fixed_points(method: Any, model: Model) -> FixedPoints:
+def fixed_points(method: Method, model: Model) -> FixedPoints:
     """Every fixed point of state evolution, stable or not, in order of error."""
     evolution = evolution_of(method, model)
     end = settle(evolution)
@@ -36,7 +37,7 @@ def fixed_points(method: Any, model: Model) -> FixedPoints:
     return FixedPoints(sorted(points, key=lambda point: point.mse))
 
 
-def reached(method: Any, model: Model) -> FixedPoint | None:
+def reached(method: Method, model: Model) -> FixedPoint | None:
     """The fixed point at which state evolution arrives from x = 0, if it does."""
     evolution = evolution_of(method, model)
     end = settle(evolution)
@@ -65,6 +66,7 @@ def best_gamma(penalty: Any, model: Model) -> BestPoint:
     `.better` is a point of less error that breaks the symmetry, if one is reached. If every point
     breaks it, the result is the best of them.
     """
+    require_unweighted(penalty)
     penalty, points = as_penalty(penalty), dict[float, FixedPoint | None]()
 
     def least_error(admits: Callable[[FixedPoint], bool]) -> FixedPoint | None:
@@ -106,7 +108,7 @@ def _passing_messages(penalty: Any, gamma: float, model: Model) -> AMP | VAMP:
 
 
 def critical_alpha(
-    method: Any, prior: Prior, digits: int | None = None, line: str = "reached"
+    method: Method, prior: Prior, digits: int | None = None, line: str = "reached"
 ) -> Number:
     """The least alpha at which a signal from `prior` is recovered exactly, without noise.
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from theory.algorithms.method import Method, needs_of
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.matrices.data import Data
@@ -20,7 +21,7 @@ from theory.studies.batches import Outcome, Trial, Until, run_batch
 from theory.studies.description import described, identity, prior_label
 from theory.studies.executors import as_finished
 from theory.studies.replay import has_changed
-from theory.studies.sampling import Plan, generator, needs_solves, plan
+from theory.studies.sampling import Plan, can_be_lazy, generator, plan
 from theory.studies.store import Store
 
 MAX_TRIALS = 10**7  # over all cells
@@ -29,7 +30,7 @@ T = TypeVar("T")
 
 
 class Cell(NamedTuple):
-    method: Any
+    method: Method
     model: Model
     n: int
     steps: int
@@ -149,7 +150,10 @@ def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
     for group in sharing.values():
         how = plan(*next(iter(group.values())))
         if how.lazy:
-            groups += [({index: cell}, how) for index, cell in group.items()]
+            groups += [
+                ({index: cell}, how if can_be_lazy(cell.method, cell.model) else plan(*cell))
+                for index, cell in group.items()
+            ]
         else:
             groups.append((group, how._replace(seconds=how.seconds * len(group) ** 0.5 / 2)))
     return groups
@@ -164,9 +168,9 @@ def _run_task(task: _Task, nudge: int = 0) -> dict[int, Trial]:
     for index, cell in task.cells.items():
         by_method[identity(cell.method)][index] = cell.model
     in_range = all(1e-12 < cell.model.prior.power < 1e12 for cell in task.cells.values())
-    single = (
-        task.until is Until.DECIDED and in_range and not (task.how.lazy or needs_solves(method))
-    )
+    losses = any(needs_of(cell.method).loss for cell in task.cells.values())
+    delicate = losses or task.how.lazy or needs_of(method).linear_solve
+    single = task.until is Until.DECIDED and in_range and not delicate
     dtype = np.float32 if single else float
     A, results = _in_precision(A, dtype), dict[int, Trial]()
     for models in by_method.values():

@@ -1,115 +1,64 @@
 """The empirical phase diagram of exact recovery, beside the predicted line."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from theory.base import inputs, style
 from theory.base.errors import InputError
-from theory.base.results import PathLike, Result, plain
-from theory.base.threads import cached_property
+from theory.base.results import PathLike, plain
 from theory.models.model import Model
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
 from theory.studies.grid import MAX_TRIALS, Cell, Trials, run_grid
 from theory.studies.prediction import MAX_STEPS
-from theory.studies.proportions import Transition, fit_transition, rate_interval
+from theory.studies.proportions import Transition
 from theory.studies.sampling import MAX_N
-from theory.studies.theories import as_method, evolution_of
+from theory.studies.sweeping import Sweep
+from theory.studies.theories import as_method
+
+_FAILURES = "settled", "unfinished", "diverged"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PhaseDiagram(Result):
-    """Arrays over cells are indexed [i_alpha, i_density]. Every trial counts in `success`."""
+class PhaseDiagram(Sweep):
+    """A sweep of success whose arrays, `each` included, are indexed [i_alpha, i_density].
+
+    Every trial counts in `success`, and those that fail are counted by their outcome.
+    """
 
     alphas: Array
     densities: Array
     n: int
-    trials: int
-    success: Array
-    success_low: Array  # a 95% interval
-    success_high: Array
-    diverged: Array  # counts
-    unfinished: Array
-    settled: Array
-    each: Trials = field(repr=False)  # indexed [i_alpha, i_density, trial]
-    cells: list[Cell] = field(repr=False)
 
-    @cached_property
+    success = property(lambda self: self._measured["success"].reshape(self._shape))
+    success_low = property(lambda self: self._measured["success_low"].reshape(self._shape))
+    success_high = property(lambda self: self._measured["success_high"].reshape(self._shape))
+    settled = property(lambda self: self._tally(Outcome.SETTLED))
+    unfinished = property(lambda self: self._tally(Outcome.UNFINISHED))
+    diverged = property(lambda self: self._tally(Outcome.DIVERGED))
+
+    @property
     def transitions(self) -> list[Transition]:
         """For each density, the fitted alpha of 50% success and the width about it."""
-        successes = self.each.tally(Outcome.RECOVERED).T
-        return [fit_transition(self.alphas, column, self.trials) for column in successes]
+        return self._transitions
 
-    @cached_property
+    @property
     def predicted(self) -> Array:
         """For each density, the critical alpha; NaN where theory has none."""
-        return np.array([predicted_line(cell) for cell in self.cells[: len(self.densities)]])
+        return self._theory[: len(self.densities)]
 
-    def summary(self) -> str:
-        lines = [
-            f"{self.success.size} cells of {self.trials} trials at N = {self.n}: "
-            f"{self.success.mean():.1%} recovered, {self.settled.sum()} settled with an error, "
-            f"{self.unfinished.sum()} unfinished, {self.diverged.sum()} diverged"
-        ]
-        rows = zip(self.densities, self.predicted, self.transitions, strict=True)
-        return "\n".join(
-            lines + [f"density {d:.4g}: {line_summary(line, fit)}" for d, line, fit in rows]
-        )
-
-    def table(self) -> dict[str, Any]:
-        alpha, density = np.meshgrid(self.alphas, self.densities, indexing="ij")
-        names = "success", "success_low", "success_high", "settled", "unfinished", "diverged"
-        columns = {"alpha": alpha, "density": density, **{n: getattr(self, n) for n in names}}
-        return {name: column.ravel() for name, column in columns.items()}
+    def table(self) -> dict[str, Array]:
+        return self._measured | {name: getattr(self, name).ravel() for name in _FAILURES}
 
     def to_dict(self) -> dict[str, Any]:
-        fits = [transition._asdict() for transition in self.transitions]
-        return super().to_dict() | plain({"predicted": self.predicted, "transitions": fits})
+        names = "success", "success_low", "success_high", *_FAILURES, "predicted"
+        fits = {"transitions": [transition._asdict() for transition in self.transitions]}
+        return super().to_dict() | plain({name: getattr(self, name) for name in names} | fits)
 
     def _plot(self, ax: style.Axes) -> None:
-        plot_phase(ax, self.alphas, self.densities, self.success, self.predicted, self.transitions)
-
-
-def predicted_line(cell: Cell) -> float:
-    from theory.studies.equilibria import critical_alpha
-
-    if cell.model.noise_var or cell.method.gamma:
-        return math.nan
-    try:
-        evolution_of(cell.method, cell.model)
-        return critical_alpha(cell.method, cell.model.prior)
-    except InputError:
-        return math.nan
-
-
-def line_summary(predicted: float, fit: Transition) -> str:
-    theory = "no predicted line" if math.isnan(predicted) else f"predicted alpha {predicted:.4f}"
-    if math.isnan(fit.centre):
-        return f"{theory}; the grid does not cross 50%"
-    interval = f"{fit.centre_low:.4f} to {fit.centre_high:.4f}"
-    return f"{theory}; 50% at {fit.centre:.4f} ({interval}), width {fit.width:.2g}"
-
-
-def plot_phase(
-    ax: style.Axes, alphas: Any, densities: Any, success: Array, predicted: Any, transitions: Any
-) -> None:
-    up, along = np.argsort(alphas), np.argsort(densities)
-    densities, (centre, low, high) = np.take(densities, along), np.array(transitions)[along].T[:3]
-    cells = densities, np.take(alphas, up), success[np.ix_(up, along)]
-    shade = ax.pcolormesh(
-        *cells, cmap=style.success_colours(), vmin=0, vmax=1, shading="nearest", rasterized=True
-    )
-    ax.figure.colorbar(shade, ax=ax, label="fraction of trials recovered")
-    ax.set(xlabel="density", ylabel=r"$\alpha = M/N$", xlim=ax.get_xlim(), ylim=ax.get_ylim())
-    ax.plot(densities, np.take(predicted, along), label="predicted", **style.line(0))
-    bars = [centre - low, high - centre]
-    ax.errorbar(densities, centre, bars, label="fitted 50%, 95% interval", **style.points(2))
-    ax.legend(loc="lower right", frameon=True, framealpha=1)
+        self._plot_phase(ax)
 
 
 def phase_diagram(
@@ -155,9 +104,5 @@ def phase_diagram(
     until = Until.DECIDED if shortcuts else Until.RECOVERED
     found = run_grid(cells, trials, seed, until, store and (store, configuration), executor)
     each = Trials(*(column.reshape(len(alphas), len(densities), -1) for column in found))
-    recovered, trials = each.tally(Outcome.RECOVERED), each.mse.shape[-1]
-    low, high = rate_interval(recovered, trials)
-    lost = {name: each.tally(Outcome(name)) for name in ("diverged", "unfinished", "settled")}
-    return PhaseDiagram(
-        alphas, densities, n, trials, recovered / trials, low, high, **lost, each=each, cells=cells
-    )
+    axes = {"alpha": alphas.tolist(), "density": densities.tolist()}
+    return PhaseDiagram(axes, "success", each.mse.shape[-1], each, cells, alphas, densities, n)

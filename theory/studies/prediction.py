@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from theory.algorithms.method import Method, theory_of
 from theory.base import inputs, style
 from theory.base.results import Result, plain
 from theory.base.threads import cached_property
 from theory.models.model import Model
 from theory.numerics.arithmetic import Array, precision
-from theory.studies.theories import evolution_of, has_trajectory
+from theory.studies.theories import evolution_of
 
 if TYPE_CHECKING:
     from theory.evolution.observables import FixedPoint
@@ -29,12 +30,12 @@ class Prediction(Result):
     mse: Array
     tau: Array
     lam: Array
-    method: Any
+    method: Method
     model: Model
 
     @property
     def has_trajectory(self) -> bool:
-        return has_trajectory(self.method)
+        return theory_of(self.method).has_trajectory
 
     @cached_property
     def end_point(self) -> "FixedPoint | None":
@@ -70,12 +71,12 @@ class Prediction(Result):
         ax.set(xlabel="step", ylabel="mean squared error", yscale="log")
 
 
-def predict(method: Any, model: Model, steps: int = 30, digits: int | None = None) -> Prediction:
+def predict(method: Method, model: Model, steps: int = 30, digits: int | None = None) -> Prediction:
     """State evolution from x = 0, in float64 or, with `digits`, in mpmath."""
     steps = inputs.count("steps", steps, least=0, most=MAX_STEPS)
     with precision(digits) as arithmetic:
         evolution = evolution_of(method, model, arithmetic)
-        if has_trajectory(method):
+        if theory_of(method).has_trajectory:
             points = [point[:3] for point in itertools.islice(evolution.trajectory(), steps + 1)]
         else:
             points = [(evolution.power, np.nan, np.nan), *[(np.nan,) * 3] * steps]

@@ -5,12 +5,11 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any
 
-from theory.algorithms.admm.general import GeneralADMM
 from theory.algorithms.admm.method import ADMM
 from theory.algorithms.amp import AMP
 from theory.algorithms.chambolle_pock import ChambollePock
-from theory.algorithms.fista import FISTA
-from theory.algorithms.ista import ISTA
+from theory.algorithms.ista import FISTA, ISTA
+from theory.algorithms.method import Method
 from theory.algorithms.relaxed_bp import RelaxedBP
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
@@ -52,21 +51,16 @@ def make_prior(density: float, signal: str = "gaussian") -> Prior:
 
 def make_method(
     name: str, penalty: Any, parameters: dict[str, Any], prior: Prior, **settings: Any
-) -> Any:
+) -> Method:
     """The penalty "bayes" stands for the posterior mean under `prior`."""
     kind = ALGORITHMS[inputs.choice("the algorithm", name, ALGORITHMS)]
-    known = _settings_of(kind) | (_settings_of(GeneralADMM) if kind is ADMM else set())
+    known = inspect.signature(kind).parameters.keys() - {"penalty"}
     require_known(settings, known, f"a setting of {name}")
     if isinstance(penalty, str) and penalty.strip().lower() == "bayes":
         if kind not in (AMP, VAMP, RelaxedBP) or parameters:
             raise InputError("the Bayes denoiser has no parameters, and needs amp, vamp or bp")
         return kind(Bayes(prior), **settings)
     return kind(Penalty(penalty, **parameters), **settings)
-
-
-def _settings_of(kind: Any) -> set[str]:
-    named = (p for p in inspect.signature(kind).parameters.values() if p.kind != p.VAR_KEYWORD)
-    return {parameter.name for parameter in named} - {"penalty"}
 
 
 def require_known(given: Collection[str], known: Collection[str], what: str) -> None:

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theory.algorithms.admm.method import ADMM
-from theory.algorithms.relaxed_bp import ARRAYS_PER_EDGE, RelaxedBP
-from theory.algorithms.vamp import VAMP
+from theory.algorithms.method import Method, needs_of
+from theory.algorithms.relaxed_bp import ARRAYS_PER_EDGE
 from theory.base import memory
 from theory.base.errors import InputError
-from theory.matrices.ensembles import DCT, Gaussian
+from theory.matrices.ensembles import DCT, Gaussian, Rotational
 from theory.matrices.operator import Operator
 from theory.models.model import Model
 
@@ -22,10 +21,6 @@ def generator(seed: int, *place: Any) -> np.random.Generator:
     """A stream that depends on the root seed and on what it is for, never on scheduling."""
     digest = hashlib.sha256(repr(place).encode()).digest()
     return np.random.Generator(np.random.SFC64([seed, int.from_bytes(digest[:16])]))
-
-
-def needs_solves(method: Any) -> bool:
-    return isinstance(method, VAMP) or (isinstance(method, ADMM) and not method.linearised)
 
 
 class Plan(NamedTuple):
@@ -40,29 +35,39 @@ class Plan(NamedTuple):
         what = f"a trial of {name} with n = {n}, {steps} steps and a {kind} matrix"
         memory.require_memory(self.bytes, what)
 
-    def matrix(self, method: Any, model: Model, n: int, steps: int, rng: Any) -> Operator:
+    def matrix(
+        self, method: Method, model: Model, n: int, steps: int, rng: np.random.Generator
+    ) -> Operator:
         if self.lazy:
-            return model.ensemble.lazy(model.rows(n), n, rng, steps, needs_solves(method))
+            return model.ensemble.lazy(model.rows(n), n, rng, steps, needs_of(method).linear_solve)
         return model.ensemble.dense(model.rows(n), n, rng)
 
 
-def quick_size(method: Any, model: Model, steps: int, lazy: bool | None) -> int:
+def quick_size(method: Method, model: Model, steps: int, lazy: bool | None) -> int:
     for n in 100_000, 20_000, 4000:
         if min(way.seconds for way in _ways(method, model, n, steps, lazy)) < 1.5:
             return n
     return 1000
 
 
-def _ways(method: Any, model: Model, n: int, steps: int, lazy: bool | None) -> list[Plan]:
+def can_be_lazy(method: Method, model: Model) -> bool:
+    """A rotational matrix, and a Gaussian one that is solved with, lack their left rotation."""
+    needs, ensemble = needs_of(method), model.ensemble
+    solved = isinstance(ensemble, Gaussian) and needs.linear_solve
+    unrotated = solved or isinstance(ensemble, Rotational)
+    return ensemble.has_lazy_form and not needs.entries and not (needs.rows and unrotated)
+
+
+def _ways(method: Method, model: Model, n: int, steps: int, lazy: bool | None) -> list[Plan]:
     ways = [_dense(method, model, n, steps)] if not lazy else []
-    if model.ensemble.has_lazy_form and not isinstance(method, RelaxedBP):
+    if can_be_lazy(method, model):
         ways += [_lazy(method, model, n, steps)] if lazy or lazy is None else []
     elif lazy:
         raise InputError(f"{type(method).__name__} on {model.ensemble} needs a dense matrix")
     return ways
 
 
-def plan(method: Any, model: Model, n: int, steps: int, lazy: bool | None = None) -> Plan:
+def plan(method: Method, model: Model, n: int, steps: int, lazy: bool | None = None) -> Plan:
     """The faster way that fits in a workstation, or the smaller, unless `lazy` says which.
 
     The two ways give different numbers for a seed, so this machine's memory has no say.
@@ -71,21 +76,21 @@ def plan(method: Any, model: Model, n: int, steps: int, lazy: bool | None = None
     return min(ways, key=lambda way: (max(way.bytes, _WORKSTATION_BYTES), way.seconds))
 
 
-def _dense(method: Any, model: Model, n: int, steps: int) -> Plan:
+def _dense(method: Method, model: Model, n: int, steps: int) -> Plan:
     rows = model.rows(n)
     entries, copies, seconds = rows * n, 1.2, 1e-8 + 5e-10 * steps
-    if isinstance(method, RelaxedBP):
+    if needs_of(method).entries:
         copies, seconds = ARRAYS_PER_EDGE + 1, 6e-8 * steps
-    elif needs_solves(method) or not model.ensemble.independent_entries:
+    elif needs_of(method).linear_solve or not model.ensemble.independent_entries:
         copies, seconds = 6, seconds + 2e-10 * min(rows, n)
     return Plan(entries * seconds + 1e-4 * steps, 8 * (copies * entries + 20 * (rows + n)), False)
 
 
-def _lazy(method: Any, model: Model, n: int, steps: int) -> Plan:
+def _lazy(method: Method, model: Model, n: int, steps: int) -> Plan:
     rows = model.rows(n)
     if isinstance(model.ensemble, DCT):
         stored = 0
-    elif isinstance(model.ensemble, Gaussian) and not needs_solves(method):
+    elif isinstance(model.ensemble, Gaussian) and not needs_of(method).linear_solve:
         stored = 2 * min(steps + 2, rows, n) * (rows + n)
     else:
         stored = 2 * min(2 * steps + 4, n) * n

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from theory.algorithms.loop import Status, iterate
+from theory.algorithms.method import Method, data_for, theory_of
 from theory.base import inputs, memory, style
 from theory.base.results import Result
-from theory.matrices.data import Data
 from theory.models.model import Model, as_model
 from theory.numerics.arithmetic import Array
 from theory.studies.executors import as_finished
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.sampling import MAX_N, Plan, generator, plan, quick_size
-from theory.studies.theories import as_method, has_trajectory
+from theory.studies.theories import as_method
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,13 +28,13 @@ class Simulation(Result):
     n: int
     seed: int
     lazy: bool
-    method: Any
+    method: Method
     model: Model
     participation_ratio: Array = field(repr=False)  # the entries that, in effect, are in error
 
     @property
     def has_trajectory(self) -> bool:
-        return has_trajectory(self.method)
+        return theory_of(self.method).has_trajectory
 
     def summary(self) -> str:
         last = self.mse[:, -1]
@@ -57,7 +57,7 @@ class Simulation(Result):
 
 
 def simulate(
-    method: Any,
+    method: Method,
     model: Model,
     n: int | None = None,
     steps: int = 30,
@@ -89,11 +89,11 @@ def simulate(
 
 
 def _trial(
-    method: Any, model: Model, n: int, steps: int, seed: int, how: Plan, tol: float, trial: int
+    method: Method, model: Model, n: int, steps: int, seed: int, how: Plan, tol: float, trial: int
 ) -> tuple[Array, Status]:
     x0, noise = model.draw(n, generator(seed, "signal", trial))
     A = how.matrix(method, model, n, steps, generator(seed, "matrix", trial))
-    data = Data(A, A @ x0 + noise)
+    data = data_for(method, A, A @ x0 + noise)
 
     def observe(state: Any) -> dict[str, float]:
         squares = np.square(state.x - x0)

@@ -15,12 +15,14 @@ from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
 from theory.studies.configuration import load, read_configuration
 from theory.studies.description import identity
+from theory.studies.equilibria import critical_alpha
 from theory.studies.grid import Cell, Trials, run_grid
-from theory.studies.phase import line_summary, plot_phase, predicted_line
 from theory.studies.prediction import predict
-from theory.studies.proportions import fit_transition, rate_interval
+from theory.studies.proportions import Transition, fit_transition, rate_interval
+from theory.studies.theories import evolution_of
 
 _MOST_ROWS_SHOWN = 30
+_PREDICTED = {"success": "predicted_critical_alpha", "mse": "predicted_mse"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,39 +35,55 @@ class Sweep(Result):
     each: Trials = field(repr=False)
     cells: list[Cell] = field(repr=False)
 
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes.values()))
+
+    def _tally(self, outcome: Outcome) -> Array:
+        return self.each.tally(outcome).reshape(self._shape)
+
     @cached_property
-    def _columns(self) -> dict[str, Array]:
+    def _measured(self) -> dict[str, Array]:
+        """The values of the axes and the statistics of the trials, for each cell."""
         places = np.indices(self._shape).reshape(len(self.axes), len(self.cells))
         columns = {
             name: np.take(values, i)
             for (name, values), i in zip(self.axes.items(), places, strict=True)
         }
         if self.measure == "success":
-            recovered = self.each.tally(Outcome.RECOVERED)
+            recovered = self._tally(Outcome.RECOVERED).ravel()
             columns["success"] = recovered / self.trials
             columns["success_low"], columns["success_high"] = rate_interval(recovered, self.trials)
-            columns["predicted_critical_alpha"] = np.array(self._predicted_lines())
         else:
             with np.errstate(invalid="ignore"):
                 columns["mse"] = self.each.mse.mean(axis=1)
                 scatter = self.each.mse.std(axis=1)
                 columns["mse_standard_error"] = scatter / (math.sqrt(self.trials - 1) or math.nan)
             columns["mse_median"] = np.median(self.each.mse, axis=1)
-            columns["predicted_mse"] = np.array([_predicted_error(cell) for cell in self.cells])
-        return columns | {outcome.value: self.each.tally(outcome) for outcome in Outcome}
+        return columns
 
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.axes.values()))
-
-    def _predicted_lines(self) -> list[float]:
+    @cached_property
+    def _theory(self) -> Array:
+        """For each cell, the critical alpha or the error; NaN where theory has none."""
+        if self.measure == "mse":
+            return np.array([_predicted_error(cell) for cell in self.cells])
         keys = [
             identity((cell.method, cell.model.prior, cell.model.ensemble, cell.model.noise_var))
             for cell in self.cells
         ]
         distinct = dict(zip(keys, self.cells, strict=True))
-        lines = {key: predicted_line(cell) for key, cell in distinct.items()}
-        return [lines[key] for key in keys]
+        lines = {key: _predicted_line(cell) for key, cell in distinct.items()}
+        return np.array([lines[key] for key in keys])
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        counts = {outcome.value: self._tally(outcome).ravel() for outcome in Outcome}
+        return self._measured | {_PREDICTED[self.measure]: self._theory} | counts
+
+    @cached_property
+    def _transitions(self) -> list[Transition]:
+        alphas = np.array(self.axes["alpha"], dtype=float)
+        return [fit_transition(alphas, n, self.trials) for n in self._tally(Outcome.RECOVERED).T]
 
     def table(self) -> dict[str, Array]:
         return self._columns
@@ -77,18 +95,13 @@ class Sweep(Result):
         counts = ", ".join(f"{self.each.tally(outcome).sum()} {outcome}" for outcome in Outcome)
         lines = [f"{len(self.cells)} cells of {self.trials} trials: {counts}"]
         if self._is_phase_diagram:
-            _, densities, _, predicted, fits = self._phase()
-            rows = zip(densities, predicted, fits, strict=True)
-            lines += [f"density {d:.4g}: {line_summary(line, fit)}" for d, line, fit in rows]
+            rows = zip(self.axes["density"], self._theory, self._transitions, strict=False)
+            lines += [f"density {d:.4g}: {_line_summary(line, fit)}" for d, line, fit in rows]
         elif len(self.cells) <= _MOST_ROWS_SHOWN:
-            shown = [
-                *self.axes,
-                self.measure,
-                *(n for n in self._columns if n.startswith("predicted")),
-            ]
+            shown = [*self.axes, self.measure, _PREDICTED[self.measure]]
             for i in range(len(self.cells)):
                 lines.append(", ".join(f"{n} = {_short(self._columns[n][i])}" for n in shown))
-        if any(np.isnan(v).any() for n, v in self._columns.items() if n.startswith("predicted")):
+        if np.isnan(self._theory).any():
             lines.append("nan: no theory covers that cell; `predict` on it says why")
         return "\n".join(lines)
 
@@ -96,16 +109,15 @@ class Sweep(Result):
     def _is_phase_diagram(self) -> bool:
         return self.measure == "success" and list(self.axes) == ["alpha", "density"]
 
-    def _phase(self) -> tuple[Any, ...]:
-        alphas, densities = (np.array(values, dtype=float) for values in self.axes.values())
-        recovered = self.each.tally(Outcome.RECOVERED).reshape(self._shape)
-        fits = [fit_transition(alphas, column, self.trials) for column in recovered.T]
-        predicted = self._columns["predicted_critical_alpha"][: len(densities)]
-        return alphas, densities, recovered / self.trials, predicted, fits
+    def _plot_phase(self, ax: style.Axes) -> None:
+        success = self._measured["success"].reshape(self._shape)
+        plot_phase(
+            ax, self.axes["alpha"], self.axes["density"], success, self._theory, self._transitions
+        )
 
     def _plot(self, ax: style.Axes) -> None:
         if self._is_phase_diagram and min(self._shape) > 2:
-            plot_phase(ax, *self._phase())
+            self._plot_phase(ax)
             return
         # The longest numeric axis runs across; every combination of the others is one series.
         across = max(
@@ -130,8 +142,7 @@ class Sweep(Result):
         if self.measure == "mse" and self._columns["mse"].max() > 10 * self._columns["mse"].min():
             ax.set(yscale="log")
         if len(self.cells) // order.shape[-1] <= 12:
-            theory = next(v for name, v in self._columns.items() if name.startswith("predicted"))
-            drawn = np.isfinite(theory).any() and (self.measure == "mse" or across == "alpha")
+            drawn = np.isfinite(self._theory).any() and (self.measure == "mse" or across == "alpha")
             ax.legend(title="thick lines: predicted" if drawn else None)
 
     def _plot_series(
@@ -154,8 +165,41 @@ class Sweep(Result):
         ax.errorbar(x[rows], y, bars, label=label, **style.points(series))
 
 
+def plot_phase(
+    ax: style.Axes, alphas: Any, densities: Any, success: Array, predicted: Any, transitions: Any
+) -> None:
+    up, along = np.argsort(alphas), np.argsort(densities)
+    densities, (centre, low, high) = np.take(densities, along), np.array(transitions)[along].T[:3]
+    cells = densities, np.take(alphas, up), success[np.ix_(up, along)]
+    shade = ax.pcolormesh(
+        *cells, cmap=style.success_colours(), vmin=0, vmax=1, shading="nearest", rasterized=True
+    )
+    ax.figure.colorbar(shade, ax=ax, label="fraction of trials recovered")
+    ax.set(xlabel="density", ylabel=r"$\alpha = M/N$", xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    ax.plot(densities, np.take(predicted, along), label="predicted", **style.line(0))
+    bars = [centre - low, high - centre]
+    ax.errorbar(densities, centre, bars, label="fitted 50%, 95% interval", **style.points(2))
+    ax.legend(loc="lower right", frameon=True, framealpha=1)
+
+
+def _line_summary(predicted: float, fit: Transition) -> str:
+    theory = "no predicted line" if math.isnan(predicted) else f"predicted alpha {predicted:.4f}"
+    if math.isnan(fit.centre):
+        return f"{theory}; the grid does not cross 50%"
+    interval = f"{fit.centre_low:.4f} to {fit.centre_high:.4f}"
+    return f"{theory}; 50% at {fit.centre:.4f} ({interval}), width {fit.width:.2g}"
+
+
 def _short(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _predicted_line(cell: Cell) -> float:
+    try:
+        inexact = evolution_of(cell.method, cell.model).gamma or cell.model.noise_var
+        return math.nan if inexact else critical_alpha(cell.method, cell.model.prior)
+    except InputError:
+        return math.nan
 
 
 def _predicted_error(cell: Cell) -> float:

@@ -8,6 +8,7 @@ from scipy import optimize
 
 from theory.algorithms.admm.method import ADMM
 from theory.algorithms.admm.unrolled import UnrolledADMM
+from theory.algorithms.amp import require_unweighted
 from theory.base import inputs, memory, style
 from theory.base.progress import progress_bar
 from theory.base.results import Result
@@ -67,6 +68,7 @@ def unroll(
     lam: float | None = None,
 ) -> Unrolled:
     """Minimise the error from the true signal after `steps` steps, from the best fixed rho on."""
+    require_unweighted(penalty)
     plain, model = ADMM(penalty, gamma, lam=lam), as_model(model)
     steps, n = inputs.count("steps", steps), inputs.count("n", n)
     columns = -(-inputs.count("instances", instances) // MATRICES)

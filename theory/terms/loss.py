@@ -66,6 +66,11 @@ class Loss:
         """Convex in z at every y that it accepts."""
         return self.is_square or _separated(self.expression)[0].convex
 
+    @cached_property
+    def smooth(self) -> bool:
+        """Without a kink or a wall in z, at every y that it accepts."""
+        return self.is_square or _separated(self.expression)[0].smooth
+
     def responses(self, y: ArrayLike, rows: int) -> tuple[Array, Array | None]:
         """The user's y as numbers, and the two classes if they were recoded as -1 and 1."""
         y, classes = _as_signs(y) if self._classifier else (y, None)

@@ -1,27 +1,17 @@
 """ADMM for  min sum f_i(x_i)  subject to  sum A_i x_i = c,  with its variants as options."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from theory.algorithms.admm.residuals import errors, movement, sizes
-from theory.algorithms.admm.single_pass import combine, point_at, take_pass
+from theory.algorithms.admm.residuals import errors, sizes
+from theory.algorithms.admm.single_pass import point_at, take_pass
 from theory.algorithms.admm.splitting import Split
-from theory.algorithms.admm.state import (
-    ADMMState,
-    Momentum,
-    Progress,
-    Review,
-    either,
-    matching,
-    undone_unless,
-    with_rho,
-)
-from theory.algorithms.admm.tuning import REVIEWS, recorded, restarted_at_mean, retuned
-from theory.algorithms.nesterov import momentum
+from theory.algorithms.admm.state import ADMMState, Momentum, Progress, Review, matching, with_rho
+from theory.algorithms.admm.tuning import Step, with_momentum, with_reviews
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.numerics.arithmetic import Array, Number
@@ -29,7 +19,7 @@ from theory.numerics.arithmetic import Array, Number
 RELAXATION = 1.6
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class GeneralADMM:
     """A given `rho` means the plain method. Left out, rho adapts, the steps are over-relaxed, and
     the run restarts from the mean of its recent points whenever that is nearer a fixed point.
@@ -40,6 +30,7 @@ class GeneralADMM:
     """
 
     rho: float | None = None
+    _: KW_ONLY
     adaptive: bool | None = None
     relaxation: float | None = None
     accelerated: bool = False
@@ -55,8 +46,12 @@ class GeneralADMM:
             raise InputError(f"relaxation must be at most 2, not {self.relaxation}")
         if self.order is not None:
             checked["order"] = inputs.choice("order", self.order, ("cyclic", "random"))
-        checked["adaptive"] = self.rho is None if self.adaptive is None else bool(self.adaptive)
-        vars(self).update(checked)
+        usual = self.adaptive is None or bool(self.adaptive) == (self.rho is None)
+        vars(self).update(checked, adaptive=None if usual else bool(self.adaptive))
+
+    @property
+    def adapts(self) -> bool:
+        return self.rho is None if self.adaptive is None else self.adaptive
 
     def split(self, problem: Any) -> Split:
         return problem
@@ -77,46 +72,34 @@ class GeneralADMM:
         if np.any(rho <= split.least_rho):
             raise InputError(f"this penalty has no prox unless rho exceeds {split.least_rho:g}")
         point = point_at(split, blocks, u)
-        return ADMMState(
-            blocks[split.answer], rho, point, Progress(), Review(point, point), Momentum(point)
-        )
+        tuning = Review(point, point), Momentum(point)
+        return ADMMState(split.solution(blocks), rho, point, Progress(), *tuning)
 
     def step(self, problem: Any, state: ADMMState) -> ADMMState:
+        """The plain step, inside whatever tunes it."""
         split = self.split(problem)
-        advance = partial(self._accelerated if self.accelerated else self._passed, split)
-        if not self.adaptive:
-            stale = self.rho and np.any(state.rho != self.rho)  # the state of another run
-            return advance(with_rho(state, self.rho) if stale else state)
-        if state.progress.steps in REVIEWS and state.review.steps:
-            if self.rho is None and not self.accelerated:
-                state = restarted_at_mean(split, state, advance)
-            state = retuned(split, state)
-        return recorded(advance(state))
+        step: Step = partial(self._plain_step, split)
+        if self.accelerated:
+            step = partial(with_momentum, step, split)
+        if self.adapts:
+            restarts = self.rho is None and not self.accelerated
+            return with_reviews(step, split, state, restarts)
+        stale = self.rho and np.any(state.rho != self.rho)  # the state of another run
+        return step(with_rho(state, self.rho) if stale else state)
 
     def residuals(self, problem: Any, old: ADMMState, new: ADMMState) -> dict[str, Number]:
         """Feasibility, stationarity, and the two together, which are the KKT conditions."""
         primal, dual, _ = new.progress.errors
         return {"primal": primal, "dual": dual, "kkt": np.hypot(primal, dual)}
 
-    def _passed(self, split: Split, state: ADMMState) -> ADMMState:
+    def _plain_step(self, split: Split, state: ADMMState) -> ADMMState:
         steps, _, first = state.progress
         order, relaxation = self._order(split, steps), self._relaxation(split)
         point, targets = take_pass(split, state.point, state.rho, relaxation, order)
         if not np.all(first):
             first = first + (first == 0) * sum(sizes(split, point))
         progress = Progress(steps + 1, errors(split, state.point, point, targets, first), first)
-        return state._replace(x=point.blocks[split.answer], point=point, progress=progress)
-
-    def _accelerated(self, split: Split, state: ADMMState) -> ADMMState:
-        """Pass from a point ahead. If that moves no less than the last pass did, take it back."""
-        previous, t, last_moved = state.momentum
-        t_next, weight = (matching(split.c, value) for value in momentum(t))
-        ahead = combine(lambda a, b: a + weight * (a - b), state.point, previous)
-        new = self._passed(split, state._replace(point=ahead))
-        moved = np.hypot(*movement(split, ahead, new.point))
-        good = (weight == 0) | (moved < 0.999 * last_moved)
-        after = Momentum(state.point, either(good, t_next, 1.0), either(good, moved, last_moved))
-        return undone_unless(good, new, state)._replace(momentum=after)
+        return state._replace(x=split.solution(point.blocks), point=point, progress=progress)
 
     def _relaxation(self, split: Split) -> float:
         helps = split.convex and len(split.blocks) == 2 and self.order != "random"

@@ -29,7 +29,8 @@ class Block:
 
     def __init__(self, f: Any = None, matrix: Any = 1, minimise: Minimiser | None = None) -> None:
         self.f = f = _as_term(f)
-        self.convex, self.max_lam = getattr(f, "convex", True), getattr(f, "max_lam", np.inf)
+        self.convex = getattr(f, "convex", True)
+        self.max_lam = float(np.min(f.max_lam)) if hasattr(f, "max_lam") else np.inf
         self.prox = getattr(f, "prox", f) or (lambda h, lam: h)
         scalar = isinstance(matrix, int | float | np.number)
         self.factor = inputs.real("matrix", matrix) if scalar else 1.0
@@ -105,6 +106,9 @@ class Split:
             found = " and ".join(map(str, sizes)) or "none: give c as a vector"
             raise InputError(f"the blocks and c must agree on a number of rows, and have {found}")
         self.c = np.full(sizes, c) if c.ndim == 0 else c
+
+    def solution(self, blocks: list[Array]) -> Array:
+        return blocks[self.answer]
 
     @property
     def convex(self) -> bool:

@@ -7,34 +7,59 @@ import numpy as np
 from theory.algorithms.admm.residuals import movement, sizes
 from theory.algorithms.admm.single_pass import combine, point_at
 from theory.algorithms.admm.splitting import Split
-from theory.algorithms.admm.state import ADMMState, Review, matching, undone_unless, with_rho
+from theory.algorithms.admm.state import (
+    ADMMState,
+    Momentum,
+    Review,
+    either,
+    matching,
+    undone_unless,
+    with_rho,
+)
+from theory.algorithms.nesterov import momentum
 from theory.numerics.arithmetic import relative
 
 REVIEWS = frozenset(int(14 * 1.15**k) - 12 for k in range(80))  # steps 2, 4, 6, 9, ..., 900,000
 # Bounds on |u|/|x|. Rounding errors in the larger spill into the smaller, and x matters most.
 LEAST_U, MOST_U = 1e-7, 30
 
+Step = Callable[[ADMMState], ADMMState]
 
-def recorded(state: ADMMState) -> ADMMState:
+
+def with_momentum(step: Step, split: Split, state: ADMMState) -> ADMMState:
+    """Step from a point ahead. If that moves no less than the last step did, take it back."""
+    previous, t, last_moved = state.momentum
+    t_next, weight = (matching(split.c, value) for value in momentum(t))
+    ahead = combine(lambda a, b: a + weight * (a - b), state.point, previous)
+    new = step(state._replace(point=ahead))
+    moved = np.hypot(*movement(split, ahead, new.point))
+    good = (weight == 0) | (moved < 0.999 * last_moved)
+    after = Momentum(state.point, either(good, t_next, 1.0), either(good, moved, last_moved))
+    return undone_unless(good, new, state)._replace(momentum=after)
+
+
+def with_reviews(step: Step, split: Split, state: ADMMState, restarts: bool) -> ADMMState:
+    """Step, after a review of rho and of the recent mean if one is due."""
+    if state.progress.steps in REVIEWS and state.review.steps:
+        state = _retuned(split, _restarted_at_mean(step, split, state) if restarts else state)
+    state = step(state)
     review = state.review
     total = combine(np.add, review.total, state.point) if review.steps else state.point
     return state._replace(review=review._replace(total=total, steps=review.steps + 1))
 
 
-def restarted_at_mean(
-    split: Split, state: ADMMState, advance: Callable[[ADMMState], ADMMState]
-) -> ADMMState:
+def _restarted_at_mean(step: Step, split: Split, state: ADMMState) -> ADMMState:
     """Near a linear program ADMM spirals in very slowly, and the mean of a turn is its centre."""
     if (steps := state.review.steps) < 4 or not split.convex:
         return state
     blocks, _, u = state.review.total
     mean = point_at(split, [block / steps for block in blocks], u / steps)
-    trial = advance(state._replace(point=mean))
+    trial = step(state._replace(point=mean))
     trial = trial._replace(progress=trial.progress._replace(steps=state.progress.steps))
     return undone_unless(trial.progress.errors.total < state.progress.errors.total, trial, state)
 
 
-def retuned(split: Split, state: ADMMState) -> ADMMState:
+def _retuned(split: Split, state: ADMMState) -> ADMMState:
     """Move rho towards the value at which the blocks and u travel equally far.
 
     A nonconvex run is left alone while it gains. If it stalls, it is either creeping along a line,

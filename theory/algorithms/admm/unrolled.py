@@ -8,6 +8,8 @@ import numpy as np
 from theory.algorithms.admm.method import ADMM
 from theory.algorithms.admm.splitting import Block, Split
 from theory.algorithms.admm.state import ADMMState, with_rho
+from theory.algorithms.loop import iterate
+from theory.algorithms.method import Theory
 from theory.base import inputs
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array
@@ -20,8 +22,10 @@ class UnrolledADMM(ADMM):
     Later steps are plain ones at the last rho, so a long run still ends at the minimiser.
     """
 
-    rhos: tuple[float, ...]
-    thresholds: tuple[float, ...]
+    rhos: tuple[float, ...] = ()
+    thresholds: tuple[float, ...] = ()
+
+    theory = Theory("end point")
 
     def __init__(self, penalty: Any, gamma: float, rhos: Any, thresholds: Any) -> None:
         rhos = inputs.vector("rhos", rhos)
@@ -35,15 +39,20 @@ class UnrolledADMM(ADMM):
             return super().step(problem, state)
         plain = self.split(problem)
         shrink = Block(lambda h, _: self.penalty.prox(h, self.thresholds[t]), -1)
-        return self._passed(
+        return self._plain_step(
             Split([plain.blocks[0], shrink], plain.c), with_rho(state, self.rhos[t])
         )
 
     def trajectory(self, data: Data) -> list[ADMMState]:
-        states = [self.start(data)]
-        for _ in self.rhos:
-            states.append(self.step(data, states[-1]))
-        return states
+        """The states up to the last fitted step. A run that has diverged stays where it is."""
+        states: list[ADMMState] = []
+
+        def keep(state: ADMMState) -> dict[str, float]:
+            states.append(state)
+            return {}
+
+        iterate(self, data, self.start(data), len(self.rhos), 0, keep)
+        return states + states[-1:] * (len(self.rhos) + 1 - len(states))
 
     def error_and_gradient(self, data: Data, truth: Array) -> tuple[float, Array]:
         """The final squared error, and its derivatives by log rhos and then by log thresholds.
