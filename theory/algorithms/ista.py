@@ -71,7 +71,7 @@ class ISTA(Minimising):
         return ISTAState(x, x, x, t, self._capped(s), np.maximum(size, rms(x)))
 
     def _capped(self, s: float) -> float:
-        return self.step_size or min(s, float(np.min(self.penalty.max_lam)) / (2 * self.gamma))
+        return self.step_size or min(s, self._max_lam / (2 * self.gamma))
 
     @property
     def _backtracks(self) -> bool:

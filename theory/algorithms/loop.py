@@ -2,7 +2,7 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from theory.algorithms.method import Method
 from theory.base import inputs, style
 from theory.base.results import Result
-from theory.numerics.arithmetic import Array
+from theory.numerics.arithmetic import Array, Number
 
 DIVERGED_RESIDUAL = 1e10
 
@@ -74,8 +74,11 @@ def iterate(
                 history.setdefault(f"{name}_residual", [np.nan * value]).append(value)
             for name, value in observe(state).items():
                 history[name].append(value)
-            worsts.append(worst := np.maximum.reduce(list(residuals.values()), axis=None))
-            if not worst < DIVERGED_RESIDUAL:
+            sizes: Collection[Number] = residuals.values()
+            if isinstance(total := sum(sizes), np.ndarray):  # a batch goes by its worst column
+                sizes = [total := np.max(list(sizes))]
+            worsts.append(worst := max(sizes))
+            if not total < DIVERGED_RESIDUAL:
                 status = Status.DIVERGED
             elif worst < tol:
                 status = Status.CONVERGED

@@ -10,6 +10,7 @@ from theory.algorithms.method import Needs
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.labels import require_agreement
+from theory.base.threads import cached_property
 from theory.matrices.data import Data
 from theory.numerics.arithmetic import Array, Number, relative, rms
 from theory.terms.loss import Loss, as_loss
@@ -42,6 +43,10 @@ class Minimising:
         square = self.loss is None
         return Needs(single_instance=not square, rows=not square, loss=self.loss)
 
+    @cached_property
+    def _max_lam(self) -> float:
+        return float(np.min(self.penalty.max_lam))
+
     def fit(self, data: Data, gamma: float) -> Term:
         """F(z) = sum l(y, z)/gamma."""
         if self.loss is None:
@@ -66,6 +71,8 @@ class Minimising:
 
     def _best_fit(self, data: Data) -> Array:
         """The z nearest to zero at which the loss is least: y, or a margin of 1 if none is."""
+        if self.loss is None:
+            return data.y
         best = np.clip(0 * data.y, *self.fit(data, 1.0).minimisers)
         return np.where(np.isinf(best), np.sign(best), best)
 
@@ -77,7 +84,7 @@ class Minimising:
         if isinstance(J, Weighted):
             weight, J = float(np.mean(J.weights)) or 1.0, J.term
         lam = np.vectorize(lambda one: J.first_lam(float(one), 1.0), [float])(size) / weight
-        return np.minimum(lam, np.min(self.penalty.max_lam) / 2)[()]
+        return np.minimum(lam, self._max_lam / 2)[()]
 
     def _curvature(self, data: Data, gamma: float) -> float:
         """The largest |F''| at zero and at the best fit, where that of a usual loss peaks."""

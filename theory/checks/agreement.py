@@ -7,7 +7,7 @@ correlated t statistics is so large, by the Kac-Rice bound on the upcrossings of
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import special
@@ -15,10 +15,22 @@ from scipy import special
 from theory.base import inputs, style
 from theory.base.errors import InputError
 from theory.base.results import Result
+from theory.models.model import Model
 from theory.numerics.arithmetic import Array
 
 ROUNDING = 1e-22  # of the signal's power: float64 runs stop improving a little below this
 _FEW_ENTRIES = 10
+
+
+@runtime_checkable
+class Observed(Protocol):
+    """What `simulate` returns. Its arrays are indexed [trial, step]."""
+
+    mse: Array
+    participation_ratio: Array
+    n: int
+    model: Model
+    has_trajectory: bool  # as its method declares
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,11 +150,9 @@ def _in_words(deviation: float) -> str:
     return f"{1 + deviation:.2g} times the prediction"
 
 
-def _expected(predicted: Any, observed: Any) -> Array:
+def _expected(predicted: Any, observed: object) -> Array:
     """The predicted error at each observed step; NaN where theory says nothing."""
-    if not (hasattr(observed, "participation_ratio") and hasattr(predicted, "mse")) or hasattr(
-        predicted, "participation_ratio"
-    ):
+    if not isinstance(observed, Observed) or np.ndim(getattr(predicted, "mse", observed.mse)) > 1:
         raise InputError("compare takes a result of predict and then a result of simulate")
     trials, length = observed.mse.shape
     if trials < 2:
@@ -165,7 +175,7 @@ def _spread(logs: Array, floor: float) -> Array:
     return np.where(cut_off, np.fmax.accumulate(spread), spread)
 
 
-def _testable(expected: Array, observed: Any) -> Array:
+def _testable(expected: Array, observed: Observed) -> Array:
     """An error that a handful of entries make up says nothing about a mean over infinitely many."""
     rare = expected * observed.n < 10 * _FEW_ENTRIES * observed.model.prior.power
     return ~(rare & (np.median(observed.participation_ratio, axis=0) < _FEW_ENTRIES))
