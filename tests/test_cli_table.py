@@ -88,6 +88,7 @@ def test_a_target_as_people_save_it(text, target, flags):
         ("sex,a,y\nf,1,2\nm,3,4\nf,5,7", "y", "column 1 (sex): 'f'"),
         ('"sex","a","y"\n"f",1,2\n"m",3,4\n"f",5,7', "y", "column 1 (sex): 'f'"),
         ("a,y\n1.5,u\n3,v\n5,w", "y", "two labels, but has 3"),
+        ("a,y\n1.5,u\n3,v\n5,u", "y", "--loss must be logistic or"),
         ("a,y\n1.5,u\n3,NA\n5,u", "y", "line 3, column 2 (y): 'NA'"),
         ("a,y\n1.5,2\n3,4", "z", "no column 'z' among a, y"),
         ("a,y\n1.5,2\n3,4", "2", "no column '2'"),

@@ -42,6 +42,7 @@ def arguments(roles: Sequence[str], files: Sequence[str], how: dict[str, Any]) -
     from theory.io.dataset import read_problem
     from theory.io.files import located
     from theory.matrices.operator import as_operator
+    from theory.symbolic.language import LOSS, MARGIN_LOSSES
 
     columns = {} if how["target"] is None else {"y": how["target"]}
     if len(files) != len(needed := [role for role in roles if role not in columns]):
@@ -57,6 +58,8 @@ def arguments(roles: Sequence[str], files: Sequence[str], how: dict[str, Any]) -
     if weights in tables["A"].names:
         raise InputError(f"{weights} is a file and a column; write ./{weights}, or rename the file")
     given: dict[str, Any] = {role: table.values for role, table in tables.items()}
+    if given["y"].dtype.kind == "U" and LOSS.name_of(how["loss"]) not in MARGIN_LOSSES:
+        raise InputError(f"y holds labels of text, so --loss must be {' or '.join(MARGIN_LOSSES)}")
     A = as_operator(given["A"])
     A.column_labels, gamma = list(tables["A"].names) or None, how["gamma"]
     if how["convention"]:

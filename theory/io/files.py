@@ -84,9 +84,8 @@ def readings(
     except MemoryError:
         raise
     except Exception as error:  # each library has its own exceptions for a damaged file
-        raise InputError(
-            f"cannot read {source}: {getattr(error, 'strerror', 0) or error}"
-        ) from None
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {source}: {cause}") from None
 
 
 def _parted(A: Matrix, wanted: Mapping[str, str]) -> dict[str, Table]:
