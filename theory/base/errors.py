@@ -6,4 +6,4 @@ class InputError(ValueError):
 
 
 class NoProxError(InputError):
-    """The penalty falls too fast to have a prox at this lam."""
+    """The formula falls too fast to have a prox at this lam, or is nowhere finite."""

@@ -1,11 +1,15 @@
 """Roots of monotone functions, to the last digit and at any scale."""
 
+import itertools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from theory.numerics.arithmetic import Arithmetic, Array, Number
+from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number
+
+Entries = Array | slice
+_TRUSTED = 6  # Newton steps that need only stay in the bracket
 
 
 def increasing_root(
@@ -42,19 +46,52 @@ def increasing_root(
     return x
 
 
-def bisect_floats(is_below: Callable[[Array], Array], lo: Array, hi: Array) -> Array:
-    """For each entry, the float in [lo, hi] where `is_below` turns false.
+def increasing_roots(
+    f: Callable[[Array, Entries], tuple[Array, Array]],
+    lo: Array,
+    hi: Array,
+    x: Array,
+    tolerance: Array | float = 0.0,
+) -> Array:
+    """Safeguarded Newton on vectors, until a step is below `tolerance` or lost in rounding.
 
-    It halves the count of floats in the bracket, so 64 rounds serve any scale.
+    f(x, entries) gives the values and slopes of the entries that have not yet settled. A value of
+    NaN gives a root of NaN. In the end every other step halves the count of floats in the bracket,
+    so that any scale is served.
     """
-    a, b = (_ordinal(np.array(end, dtype=float).view(np.int64)) for end in (lo, hi))
-    for _ in range(64):
-        middle = (a >> 1) + (b >> 1) + (a & b & 1)
-        if not (undecided := middle > a).any():
+    entries: Entries = slice(None)
+    roots, last, before = np.empty_like(x), x, x
+    for iteration in itertools.count():
+        value, slope = f(x, entries)
+        size = np.abs(step := value / slope)
+        new = np.fmin(np.fmax(x - step, lo), hi)
+        done = size <= tolerance
+        if iteration:  # beside a pole the steps are tiny too, but they grow as the slope falls
+            steady = np.abs(slope - before) < 1e-3 * slope
+            done |= size <= np.abs(x) * np.where(steady, 1e-12, 2 * FLOAT.eps * (size <= last))
+        done &= (slope > 0) & (slope < np.inf)
+        roots[entries] = new
+        if done.all():
             break
-        below = is_below(_ordinal(middle).view(float))
-        a, b = np.where(below, middle, a), np.where(below | ~undecided, b, middle)
-    return _ordinal(b).view(float)
+        lo, hi = np.where(value < 0, x, lo), np.where(value > 0, x, hi)
+        newton = (lo < new) & (new < hi) & (new != x) & (slope > 0)
+        if iteration >= _TRUSTED:
+            newton &= (size < last / 2) & (iteration < 3 * _TRUSTED or iteration % 2 > 0)
+        if not (newton | done).all():
+            a, b = _ordinal(lo.view(np.int64)), _ordinal(hi.view(np.int64))
+            middle = _ordinal((a >> 1) + (b >> 1) + (a & b & 1)).view(float)
+            stuck = ~done & ((middle == lo) | ~(np.abs(value) > 0))
+            roots[entries] = np.where(stuck, np.where(value == value, x, np.nan), new)
+            if iteration < 2 * _TRUSTED:  # most roots are of the size of the points tried so far
+                reach = 2 * np.abs(x) + 1
+                middle = np.clip(lo / 2 + hi / 2, x - reach, x + reach)
+            new, done = np.where(newton, new, middle), done | stuck
+        if not len(rest := np.flatnonzero(~done)):
+            break
+        x, last, before, lo, hi = (a[rest] for a in (new, np.abs(new - x), slope, lo, hi))
+        tolerance = tolerance[rest] if isinstance(tolerance, np.ndarray) else tolerance
+        entries = rest if isinstance(entries, slice) else entries[rest]
+    return roots
 
 
 def _ordinal(bits: Array) -> Array:

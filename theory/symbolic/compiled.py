@@ -11,7 +11,7 @@ import scipy.special
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
-from theory.base.threads import MPMATH_LOCK
+from theory.base.threads import MPMATH_LOCK, cached_property
 from theory.numerics.arithmetic import Arithmetic, Array, Number
 from theory.symbolic.effort import beyond, factored
 from theory.symbolic.language import GROWING, LAM, SMOOTH, X
@@ -100,14 +100,14 @@ class Function:
         self._precise = _lambdified(sp.bottom_up(expression, _without_cancellation), "mpmath")
         self._rescaled = None
         if expression.has(*GROWING):
-            mantissa, exponent = _scaled(expression)
-            self._rescaled = _lambdified(mantissa * sp.exp(exponent), "array")
+            self._rescaled = _lambdified(_scaled(expression), "array")
 
     def __call__(self, x: Any, lam: Number) -> Any:
         if isinstance(x, np.ndarray):
             if x.dtype == object:
                 return np.frompyfunc(self.precisely, 2, 1)(x, lam)
-            return self._on_array(x, lam)
+            if x.ndim:
+                return self._on_array(x, lam)
         if isinstance(x, mpmath.mpf):
             return self.precisely(x, lam)
         try:
@@ -135,19 +135,31 @@ class Function:
                 return math.nan
         return value if isinstance(value, _MP.mpf) else math.nan
 
-    def _on_array(self, x: Array, lam: float) -> Array:
-        with np.errstate(all="ignore"):
-            values = self._array(x, lam)
-            if values is x or not isinstance(values, np.ndarray) or values.shape != x.shape:
-                values = np.full(x.shape, values, dtype=float)
-            if math.isfinite(values.sum()) and not self.unsafe.size:
-                return values
-            if self._rescaled:
-                lost = ~np.isfinite(values)
-                values[lost] = self._rescaled(x[lost], lam)
-            lost = (np.isnan(values) | (self.unsafe.searchsorted(x) % 2 == 1)) & np.isfinite(x)
-            values[lost] = [self.accurately(point, lam) for point in x[lost]]
+    @np.errstate(all="ignore")
+    def _on_array(self, x: Array, lam: Number, mended: bool = True) -> Array:
+        values = self._array(x, lam)
+        if not isinstance(values, np.ndarray) or values.shape != x.shape or self.expression.is_Atom:
+            values = np.full(x.shape, values, dtype=float)
+        if (finite := np.isfinite(values)).all() and not self.unsafe.size:
+            return values
+        if self._rescaled:
+            lost: Array | tuple[Array, ...] = np.nonzero(~finite)
+            mantissa, exponent = self._rescaled(x[lost], _at(lam, x, lost))
+            # An infinite mantissa is no overflow, but a division by what has underflowed.
+            values[lost] = np.where(np.isinf(mantissa), np.nan, mantissa * np.exp(exponent))
+        unsafe = self.unsafe.searchsorted(x) % 2 == 1 if self.unsafe.size else False
+        if (lost := (np.isnan(values) | unsafe) & np.isfinite(x)).any():
+            pairs = np.broadcast(x[lost], _at(lam, x, lost))
+            values[lost] = [self.accurately(*pair) for pair in pairs] if mended else np.nan
         return values
+
+    def quickly(self, x: Array, lam: Number) -> Array:
+        """With NaN where it would take mpmath."""
+        return self._on_array(x, lam, mended=False)
+
+
+def _at(lam: Number, x: Array, entries: Array | tuple[Array, ...]) -> Number:
+    return np.broadcast_to(lam, x.shape)[entries] if isinstance(lam, np.ndarray) else lam
 
 
 def most_accurate(expression: sp.Expr, probes: Array, lam: float) -> Function:
@@ -223,7 +235,14 @@ class Constants:
         self._floats = {e: float(e.evalf(30)) for e in self.expressions if not e.has(LAM)}
         self._in_floats = _lambdified(self._varying, "math", [LAM])
 
+    @cached_property
+    def _on_arrays(self) -> dict[sp.Expr, Function]:
+        with MPMATH_LOCK:
+            return {e: Function(e.xreplace({LAM: X})) for e in self._varying}
+
     def at(self, lam: Number, arithmetic: Arithmetic) -> dict[sp.Expr, Number]:
+        if isinstance(lam, np.ndarray):
+            return self._floats | {e: f(lam, 1.0) for e, f in self._on_arrays.items()}
         if arithmetic.digits is None:
             try:
                 varying = map(float, self._in_floats(lam))

@@ -1,14 +1,14 @@
 """The derivation: a formula's knots and smooth pieces, with derivatives and one-sided limits."""
 
+import operator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from theory.base.errors import InputError
-from theory.base.threads import cached_property
+from theory.base.errors import InputError, NoProxError
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
@@ -21,7 +21,10 @@ GENERIC_LAM = 0.7390851332  # unlikely to be a value at which two knots meet
 
 
 class End(NamedTuple):
-    """The limits of J, J' and J'' at an end of a piece. J's is not needed at infinity."""
+    """The limits of J, J' and J'' at an end of a piece. 
+
+    At infinity, `value` is the height of the asymptote at x = 0, if the slope is finite.
+    """
 
     x: Any
     value: Any
@@ -47,6 +50,7 @@ class Piece:
     curvature: Function
     anchors: list[sp.Expr]
     steady: bool  # J'' is known to be monotone
+    convex: bool  # J'' is known never to be negative
     intercept: sp.Expr | None  # J'(0) if the piece is quadratic
 
 
@@ -69,9 +73,10 @@ class Layout:
             if piece:
                 self.parts.append(piece)
         if not self.parts:
-            raise InputError(f"the formula {formula} is finite and real nowhere")
+            raise NoProxError(f"the formula {formula} is finite and real nowhere")
         self.even = bool(formula.xreplace({X: -X}) == formula)
-        self._guards, self._lam = oracle.guards, oracle.lam
+        self._guards = oracle.guards
+        self.borderline = 0 in self._guards.values()  # it holds at isolated values of lam only
         self._constants = Constants([*self._guards, *self._numbers()])
         self._inexact = any(number.has(sp.Float) for number in self._constants.expressions)
 
@@ -84,24 +89,11 @@ class Layout:
                 numbers += [*part.lo, *part.hi, *part.anchors, part.intercept or sp.S.Zero]
         return numbers
 
-    @cached_property
-    def asymptotes(self) -> list[sp.Expr]:
-        """The limit of J - x J'(end) at -oo and at oo; oo unless J' has a finite limit there."""
-        oracle, found = Oracle(self._lam), []
-        for part, side in (self.parts[0], 1), (self.parts[-1], -1):
-            end = None if isinstance(part, Knot) else part.lo if side == 1 else part.hi
-            if isinstance(part, Piece) and end and end.x.is_infinite and not end.slope.is_infinite:
-                with analysing():
-                    found.append(limit(part.value.expression - end.slope * X, end.x, side, oracle))
-            else:
-                found.append(sp.oo)
-        return found
-
-    def holds_at(self, lam: float) -> bool:
-        if not self._guards:
-            return True
-        values = self._constants.at(lam, FLOAT)
-        return all(np.sign(values[guard]) == sign for guard, sign in self._guards.items())
+    def holds_at(self, lam: Number) -> Number:
+        """For one lam, or for each of an array."""
+        values = self._constants.at(lam, FLOAT) if self._guards else {}
+        signs = (np.sign(values[guard]) == sign for guard, sign in self._guards.items())
+        return reduce(operator.and_, signs, True)
 
     def numbers_at(self, lam: Number, arithmetic: Arithmetic) -> dict[sp.Expr, Number]:
         """The value of every expression in `parts` that does not contain x."""
@@ -151,6 +143,7 @@ def _piece(interval: Interval, oracle: Oracle) -> Piece:
     if polynomial and not (curvature := sp.expand(derivatives[2])).has(X):
         intercept = derivatives[1].xreplace({X: sp.S.Zero})
         derivatives[1:] = intercept + curvature * X, curvature
+        oracle.compare(curvature)  # a guard, since a straight piece is a case of its own
         functions, anchors = [Function(f) for f in derivatives], []
     else:
         probes = _probes(oracle.grid(smooth, lo, hi))
@@ -160,8 +153,10 @@ def _piece(interval: Interval, oracle: Oracle) -> Piece:
     first, last = (_end(derivatives, x, side, oracle) for x, side in ((lo, 1), (hi, -1)))
     value, slope, second = functions
     # Only a short J'' can be seen to be monotone, and a long one is slow to differentiate.
-    steady = size(second.expression) < 300 and oracle.has_no_zero(second.expression.diff(X))
-    return Piece(first, last, value, slope, second, anchors, steady, intercept)
+    short = size(second.expression) < 300
+    steady = short and oracle.has_no_zero(second.expression.diff(X))
+    convex = short and bool(second.expression.is_nonnegative)
+    return Piece(first, last, value, slope, second, anchors, steady, convex, intercept)
 
 
 def _derivative(f: sp.Expr, oracle: Oracle) -> sp.Expr:
@@ -181,14 +176,17 @@ def _probes(grid: Array) -> Array:
 def _end(derivatives: list[sp.Expr], x: sp.Expr, side: int, oracle: Oracle) -> End:
     value = limit(derivatives[0], x, side, oracle) if x.is_finite else sp.S.Zero
     if value is -sp.oo:
-        raise InputError(f"the formula falls to -oo at x = {x}, so it has a prox for no lam")
+        raise NoProxError(f"the formula falls to -oo at x = {x}, so it has a prox for no lam")
     end = End(x, value, *(limit(f, x, side, oracle) for f in derivatives[1:]))
     if x.is_infinite and end.curvature is -sp.oo:
-        raise InputError(
+        raise NoProxError(
             f"the formula falls faster than any parabola as x goes to {x}, "
             "so it has a prox for no lam"
         )
-    return end
+    if x.is_finite or end.slope.is_infinite:
+        return end
+    oracle.compare(end.slope)  # a guard, since a level tail is a case of its own
+    return end._replace(value=limit(derivatives[0] - end.slope * X, x, side, oracle))
 
 
 def _knot(

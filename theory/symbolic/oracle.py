@@ -198,7 +198,7 @@ class Oracle:
         self.spend(100 * size(g))
         candidates = self._between([sp.S.Zero, *self.anchors(g)], lo, hi)
         zeros = [x for x in candidates if self.number(self.substituted(g, x)) == 0]
-        points = np.union1d(points, extrema(lambda x: f(x, 1.0), points, f(points, 1.0)))
+        points = np.union1d(points, extrema(lambda x, _: f(x, 1.0), points[None])[1])
         for known in (lo, hi, *zeros):  # rounding decides the sign right beside a zero
             if known.is_finite:
                 centre = float(self.number(known))

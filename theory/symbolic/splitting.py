@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.core.relational import Relational
 
-from theory.base.errors import InputError
+from theory.base.errors import InputError, NoProxError
 from theory.symbolic.effort import built
 from theory.symbolic.language import GROWING, X
 from theory.symbolic.oracle import Oracle
@@ -73,7 +73,7 @@ class _Resolver:
         except _NotReal:
             return sp.oo
         if smooth is -sp.oo:
-            raise InputError("the formula is -oo somewhere, so it has a prox for no lam")
+            raise NoProxError("the formula is -oo somewhere, so it has a prox for no lam")
         return smooth
 
     def sign(self, g: sp.Expr) -> int:

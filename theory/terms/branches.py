@@ -5,18 +5,18 @@ other arc a curve on each stretch where 1 + lam J'' > 0.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from theory.base.threads import cached_property
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, clip
-from theory.numerics.roots import bisect_floats, increasing_root
+from theory.numerics.roots import increasing_root
 from theory.symbolic.layout import End, Knot
+from theory.terms.entrywise import root_in_cell
 from theory.terms.shape import Arc, Shape
 
-_NEWTON_STEPS = 7
 _STEEP = 1e3
 
 
@@ -100,7 +100,7 @@ class Curve(_OnArc):
     @cached_property
     def samples(self) -> tuple[Array, Array]:
         """Points (x, h) along the branch, in float64, that bracket the root for any h."""
-        x, slope, _, _ = self.part.table
+        x, slope, _ = self.part.table
         lo, hi = self._ends
         inside = slice(x.searchsorted(lo, "right"), x.searchsorted(hi, "left"))
         x = np.concatenate([[max(lo, -1.7e308)], x[inside], [min(hi, 1.7e308)]])
@@ -132,7 +132,7 @@ class Curve(_OnArc):
         arc = self.part
         if 1 + self.lam * arc.least_curvature > 1 / _STEEP:
             return []
-        places = self.x_lo, *(x for x in arc.table.bends if self.x_lo < x < self.x_hi), self.x_hi
+        places = self.x_lo, *(x for x in arc.bends if self.x_lo < x < self.x_hi), self.x_hi
         x = self._arithmetic.array([x for x in places if abs(x) < math.inf])
         x = x[self.stiffness_at(x) < 1 / _STEEP]
         return (x + self.pull_at(x)).tolist()
@@ -164,27 +164,14 @@ class Curve(_OnArc):
         hs = np.concatenate([[self.h_lo], hs[inside], [self.h_hi]])
         return np.interp(h, hs, xs)
 
+    @np.errstate(all="ignore")
     def along(self, h: Array) -> Array:
-        """`at` for an array: Newton from a table, and bisection where that does not settle."""
+        """`at` for an array."""
         if h.dtype == object:
             return np.frompyfunc(self.at, 1, 1)(h)
         xs, hs = self.samples
         cell = np.maximum(hs.searchsorted(h), 1)
-        lo, hi, h_lo = xs[cell - 1], xs[cell], hs[cell - 1]
-        with np.errstate(all="ignore"):
-            x = lo + (hi - lo) * ((h - h_lo) / (hs[cell] - h_lo))
-            x = np.fmin(np.fmax(x, xs[min(1, len(xs) - 2)]), xs[max(1, len(xs) - 2)])
-            tolerance = 1e-9 * np.minimum(hi - lo, np.abs(x))
-            for iteration in range(_NEWTON_STEPS):
-                excess, slope = (x - h) + self.pull_at(x), self.slope_at(x)
-                x = np.minimum(np.maximum(x - excess * slope, lo), hi)
-                if iteration >= 2:
-                    close = (np.abs(excess) * slope <= tolerance) & (slope > 0)
-                    if (settled := close | (np.abs(excess) <= 4e-16 * np.abs(h))).all():
-                        return x
-            rest = ~settled
-            x[rest] = bisect_floats(lambda t: t + self.pull_at(t) < h[rest], lo[rest], hi[rest])
-        return x
+        return root_in_cell(self.part, h, self.lam, xs, cell, hs[cell - 1], hs[cell])
 
 
 def branches(shape: Shape, lam: Number) -> Iterator[Branch]:
@@ -195,16 +182,16 @@ def branches(shape: Shape, lam: Number) -> Iterator[Branch]:
             if part.left < part.right:
                 yield Flat(part, lam)
         elif not part.quadratic:
-            for lo, hi in convex_stretches(part, lam, arithmetic):
+            for lo, hi in _convex_stretches(part, lam, arithmetic):
                 yield Curve(part, lam, lo, hi, arithmetic)
         elif 1 + lam * part.lo.curvature > 4 * arithmetic.eps:
             yield Line(part, lam)
 
 
-def convex_stretches(arc: Arc, lam: Number, arithmetic: Arithmetic) -> list[tuple[End, End]]:
+def _convex_stretches(arc: Arc, lam: Number, arithmetic: Arithmetic) -> list[tuple[End, End]]:
     if lam * arc.least_curvature >= -1:
         return [(arc.lo, arc.hi)]
-    x, _, curvature, _ = arc.table
+    x, _, curvature = arc.table
     flattest = -1 / float(lam)
     convex = curvature > flattest
     ends = [arc.lo] if convex[0] else []
@@ -217,19 +204,13 @@ def convex_stretches(arc: Arc, lam: Number, arithmetic: Arithmetic) -> list[tupl
 
 
 def _crossing(arc: Arc, level: float, lo: float, hi: float) -> float:
-    """Where J'' passes `level`, by the secant method."""
-    if hi <= 0 and lo < 0:  # always outwards from zero, so that mirror images round alike
-        return -_outward_crossing(lambda x: arc.curvature(-x) - level, -hi, -lo)
-    return _outward_crossing(lambda x: arc.curvature(x) - level, lo, hi)
-
-
-def _outward_crossing(f: Callable[[float], float], lo: float, hi: float) -> float:
-    last = [lo, f(lo)]
-    sign = 1 if last[1] <= 0 else -1
+    """Where J'' passes `level`. It works outwards from zero, so that mirror images round alike."""
+    side = -1 if hi <= 0 and lo < 0 else 1
+    lo, hi = sorted([side * lo, side * hi])
+    sign, width = 1 if arc.curvature(side * lo) <= level else -1, 1e-7 * (hi - lo)
 
     def excess(x: float) -> tuple[float, float]:
-        (before, was), value = last, f(x)
-        last[:] = x, value
-        return sign * value, sign * (value - was) / (x - before)
+        here, beside = arc.curvature(side * x), arc.curvature(side * (x + width))
+        return sign * (here - level), sign * (beside - here) / width
 
-    return increasing_root(excess, lo, hi, hi, FLOAT)
+    return side * increasing_root(excess, lo, hi, (lo + hi) / 2, FLOAT)

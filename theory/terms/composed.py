@@ -10,29 +10,36 @@ from theory.numerics.arithmetic import Array, Number, precision
 from theory.symbolic.compiled import Function
 from theory.terms import entrywise
 from theory.terms.penalty import Penalty
-from theory.terms.term import PerEntry, Range, Term, Weighted
+from theory.terms.shape import Shape
+from theory.terms.term import PerEntry, Range, Term
 
 
 class Composed(Term):
-    """w J(s z + b) + c z + k, where the five `coefficients` are functions of y, and w >= 0."""
+    """w J(s z + b) + c z + k, where the five `coefficients` are functions of y."""
+
+    max_lam = math.inf  # since a loss is bounded below
 
     def __init__(self, J: Penalty, coefficients: Sequence[Function], y: Array) -> None:
         self.J, self.coefficients, self.y, self.size = J, coefficients, y, len(y)
-        self._known: dict[int | None, tuple[Term, Number, Number, Number, Number]] = {}
-        self._outer, self._s, self._b, self._c, self._k = self._numbers(None)
+        self._known: dict[int | None, list[Number]] = {}
+        self._w, self._s, self._b, self._c, self._k = self._numbers(None)
+        self._shifted, self._tilted = np.any(self._b), np.any(self._c) or np.any(self._k)
 
-    def _numbers(self, digits: int | None) -> tuple[Term, Number, Number, Number, Number]:
-        """w J, s, b, c and k. A coefficient without y is a single number."""
+    @property
+    def regular(self) -> bool:
+        """The form holds in every row, and c z does not cancel a tail of J, and digits with it."""
+        w, s, b, c, k = self._numbers(None)
+        if not np.all(np.isfinite(w + s + b + c + k) & (w > 0) & (s != 0)):
+            return False
+        return not any(np.any((slope == 0) & (c != 0)) for slope in self.tail_slopes)
+
+    def _numbers(self, digits: int | None) -> list[Number]:
+        """w, s, b, c and k. One that does not depend on y is a single number."""
         if digits not in self._known:
             with precision(digits) as arithmetic:
                 y, one = arithmetic.array(self.y), arithmetic.number(1)
-                w, s, b, c, k = (
-                    f(y if f.expression.free_symbols else one, one) for f in self.coefficients
-                )
-                if np.any(flat := s == 0):
-                    k = np.where(flat, k + w * self.J(b, digits), k)
-                    w, s = np.where(flat, 0, w), np.where(flat, 1, s)
-            self._known[digits] = self.J if np.all(w == 1) else Weighted(self.J, w), s, b, c, k
+                numbers = [f(one if f.expression.is_number else y, one) for f in self.coefficients]
+            self._known[digits] = numbers
         return self._known[digits]
 
     def _z(self, u: Number, digits: int | None = None) -> Array:
@@ -42,12 +49,16 @@ class Composed(Term):
     def _u(self, z: Array, digits: int | None = None) -> Array:
         """s z + b. A z on a knot gives that knot of J, whatever the rounding."""
         _, s, b, _, _ = self._numbers(digits)
-        u = s * z + b
-        with precision(digits) as arithmetic:
-            for knot in self.J.shape(None, arithmetic).knots:
-                if knot.x:
-                    u = np.where(z == self._z(knot.x, digits), knot.x, u)
+        u = s * z + b if self._shifted else s * z
+        for knot in self._shape(digits).knots:
+            u = np.where(z == self._z(knot.x, digits), knot.x, u)
         return u
+
+    def _shape(self, digits: int | None) -> Shape:
+        if digits is None:
+            return self.J.shape()
+        with precision(digits) as arithmetic:
+            return self.J.shape(None, arithmetic)
 
     def _ordered(self, left: Array, right: Array) -> tuple[Array, Array]:
         rising = np.greater(self._s, 0)
@@ -63,70 +74,61 @@ class Composed(Term):
 
     @cached_property
     def domain(self) -> Range:
-        return self._ordered(*map(self._z, self._outer.domain))
+        return self._ordered(*map(self._z, self.J.domain))
 
     @cached_property
     def tail_slopes(self) -> Range:
-        return self._ordered(
-            *(entrywise.net(self._s * t, self._c) for t in self._outer.tail_slopes)
-        )
+        slopes = (self._w * self._s * slope for slope in self.J.tail_slopes)
+        return self._ordered(*(entrywise.net(slope, self._c) for slope in slopes))
 
     @cached_property
     def minimum(self) -> tuple[Array, Array, Array]:
         """The least and the greatest minimiser, and the infimum."""
-        w = self._outer.weights if isinstance(self._outer, Weighted) else 1.0
-        s, c = self._s, self._c
-        with np.errstate(all="ignore"):
-            tilt = np.broadcast_to(np.where(w > 0, np.divide(c, w * s), 0), self.y.shape)
-            distinct, place = np.unique(tilt, return_inverse=True)
-            lo, hi, least = (a[place] for a in entrywise.minimum(self.J.shape(), distinct))
-            lo, hi = self._ordered(self._z(lo), self._z(hi))
-            return (
-                np.where(w > 0, lo, np.where(c < 0, math.inf, -math.inf)),
-                np.where(w > 0, hi, np.where(c > 0, -math.inf, math.inf)),
-                np.where(w > 0, w * least - c * self._b / s, np.where(c, -math.inf, 0)) + self._k,
-            )
+        w, s, b, c, k = self._numbers(None)
+        tilts, place = np.unique(c / (w * s), return_inverse=True)
+        place = np.broadcast_to(place, self.y.shape)
+        lo, hi, least = (a[place] for a in entrywise.minimum(self.J.shape(), tilts))
+        return *self._ordered(self._z(lo), self._z(hi)), w * least - c * b / s + k
 
     @property
     def minimisers(self) -> Range:
         return self.minimum[:2]
 
     @cached_property
-    def max_lam(self) -> PerEntry:
-        return self._outer.max_lam / self._s**2
-
-    @cached_property
     def knots(self) -> Array:
-        w = self._outer.weights if isinstance(self._outer, Weighted) else 1.0
-        rows = [np.where(w > 0, self._z(x), np.nan) + 0 * self.y for x in self.J.knots]
-        return np.reshape(rows, (len(rows), *self.y.shape))
+        return self._z(np.multiply.outer(self.J.knots, np.ones_like(self.y)))
 
     def __call__(self, z: Array, digits: int | None = None) -> Array:
-        outer, _, _, c, k = self._numbers(digits)
-        return outer(self._u(z, digits), digits) + (c * z + k)
+        w, _, _, c, k = self._numbers(digits)
+        value = w * self._shape(digits).value(self._u(z, digits))
+        return value + (c * z + k) if self._tilted else value
 
     def subgradient(self, z: Array, digits: int | None = None) -> tuple[Array, Array]:
-        outer, s, _, c, _ = self._numbers(digits)
-        left, right = outer.subgradient(self._u(z, digits), digits)
-        return self._ordered(s * left + c, s * right + c)
+        w, s, _, c, _ = self._numbers(digits)
+        left, right = self._shape(digits).subgradient(self._u(z, digits))
+        slope = w * s * left + c
+        return (slope, slope) if left is right else self._ordered(slope, w * s * right + c)
 
     def curvature(self, z: Array) -> Array:
-        u = self._u(z)
-        for knot in self.J.knots:  # the piece to the right in z is to the left in u if s < 0
-            u = np.where((u == knot) & (self._s < 0), np.nextafter(knot, -np.inf), u)
-        return self._s**2 * self._outer.curvature(u)
+        u, shape = self._u(z), self.J.shape()
+        for knot in shape.knots:  # the piece to the right in z is to the left in u if s < 0
+            u = np.where((u == knot.x) & (self._s < 0), np.nextafter(knot.x, -np.inf), u)
+        curvature = self._w * self._s**2 * shape.curvature(u)
+        return np.where(z == self.domain[1], np.inf, curvature) if shape.knots else curvature
+
+    def _inner(self, h: Array, lam: PerEntry, digits: int | None = None) -> tuple[Array, PerEntry]:
+        """The arguments of the prox of J."""
+        w, s, b, c, _ = self._numbers(digits)
+        return s * (h - lam * c if self._tilted else h) + b, lam * (w * s**2)
 
     def prox(self, h: Array, lam: PerEntry, digits: int | None = None) -> Array:
-        outer, s, b, c, _ = self._numbers(digits)
-        with precision(digits):
-            return self._z(outer.prox(s * (h - lam * c) + b, lam * s**2, digits), digits)
+        return self._z(self.J.prox(*self._inner(h, lam, digits), digits), digits)
 
     def slope(self, h: Array, lam: PerEntry) -> Array:
-        return self.prox_and_slope(h, lam)[1]
+        return self.J.slope(*self._inner(h, lam))
 
     def prox_and_slope(self, h: Array, lam: PerEntry) -> tuple[Array, Array]:
-        outer, s, b, c, _ = self._numbers(None)
-        u, slope = outer.prox_and_slope(s * (h - lam * c) + b, lam * s**2)
+        u, slope = self.J.prox_and_slope(*self._inner(h, lam))
         return self._z(u), slope
 
     def take(self, entries: Array) -> Term:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from theory.numerics.arithmetic import FLOAT, Array, clip
-from theory.numerics.roots import bisect_floats
-from theory.symbolic.language import LAM
-from theory.terms.branches import convex_stretches
-from theory.terms.shape import Arc, Shape
+from theory.numerics.arithmetic import FLOAT, Array, Number, clip
+from theory.numerics.roots import Entries, increasing_roots
+from theory.symbolic.layout import End, Knot
+from theory.terms.shape import Arc, Shape, is_infinite
+from theory.terms.term import PerEntry, taken
+
+_LARGEST = 1.7e308
 
 
 def ramp_prox(shape: Shape, h: Array, lam: Any, out: Array) -> Array:
@@ -48,96 +51,186 @@ def ramp_slopes(shape: Shape, h: Array, lam: Any) -> Iterator[tuple[Any, Array]]
         yield 1 / (1 + lam * arc.lo.curvature), inside
 
 
-def searched_prox(shape: Shape, h: Array, lam: Array) -> tuple[Array, Array]:
-    """For any J: the best of all local minimisers, and the slope there."""
-    best, slope, least = (np.full(h.shape, start) for start in (np.nan, np.nan, np.inf))
-    with np.errstate(all="ignore"):
-        for x, value, gain, stationary in _candidates(shape, h, lam):
-            objective = (x - h) ** 2 / (2 * lam) + value
-            # Near a knot objectives tie in rounding; then stationarity decides.
-            objective += ~stationary * 1e-12 * (np.abs(objective) + np.abs(value) + 1e-280)
-            better = objective < least
-            best, slope = np.where(better, x, best), np.where(better, gain, slope)
-            least = np.where(better, objective, least)
-    return best, slope
+@np.errstate(all="ignore")
+def prox(shape: Shape, h: Array, lam: PerEntry) -> Array:
+    """For any J, and vectors: the best of all local minimisers. A continuous prox has only one."""
+    continuous = shape.convex or np.max(lam) < shape.jump_lam
+    best, least = np.full(h.shape, np.nan), np.full(h.shape, np.inf)
+    for arc, entries, x in _local_minimisers(shape, h, lam, 0.0, continuous):
+        if continuous:
+            best[entries] = x
+            continue
+        value = arc.value(x, entries) if isinstance(arc, Arc) else taken(arc.value, entries)
+        objective = (h[entries] - x) / taken(lam, entries) * (h[entries] - x) / 2 + value
+        better = (objective < least[entries]) | np.isnan(best[entries])
+        best[entries] = np.where(better, x, best[entries])
+        least[entries] = np.where(better, objective, least[entries])
+    return best
 
 
-def _candidates(shape: Shape, h: Array, lam: Array) -> Iterator[tuple[Any, Any, Any, Array]]:
+@np.errstate(all="ignore")
+def slope(shape: Shape, x: Array, lam: PerEntry) -> Array:
+    """The derivative of the prox, where its value is x."""
+    gain = 1 / (1 + lam * shape.curvature(x))
     for knot in shape.knots:
-        stationary = (lam * knot.left <= h - knot.x) & (h - knot.x <= lam * knot.right)
-        yield knot.x, knot.value, 0.0, stationary
-    for arc in shape.arcs:
-        for x in _local_minimisers(arc, h, lam):
-            gain = 1 / (1 + lam * arc.curvature(x))
-            usable = (arc.lo.x < x) & (x < arc.hi.x) & (gain >= 0)
-            excess = x - h + lam * arc.slope(x)
-            stationary = np.abs(excess * gain) <= 1e-13 * (np.abs(x) + np.abs(h) * gain)
-            yield x, np.where(usable, arc.value(x), np.inf), gain, stationary
+        gain[(x == knot.x) & (knot.left < knot.right)] = 0
+    return gain
 
 
-def _local_minimisers(arc: Arc, h: Array, lam: Array) -> Iterator[Array]:
-    """Where J'' is monotone there is at most one."""
-    if arc.quadratic:
-        yield (h - lam * arc.intercept) / (1 + lam * arc.lo.curvature)
-        return
-    bends = arc.table.bends if arc.least_curvature < 0 else []
-    ends = np.array([arc.table.x[0], *bends, arc.table.x[-1]])
-    for lo, hi, rise in zip(ends, ends[1:], np.diff(arc.curvature(ends)), strict=False):
-
-        def is_below(x: Array, rising: bool = rise > 0) -> Array:
-            return np.where(lam * arc.curvature(x) > -1, x + lam * arc.slope(x) < h, rising)
-
-        yield bisect_floats(is_below, np.full(h.shape, lo), np.full(h.shape, hi))
-
-
-def net(a: Any, b: Any) -> Array:
+def net(a: PerEntry, b: PerEntry) -> Array:
     """a + b, which is zero if no more than rounding is left of it."""
     return np.where(np.abs(a + b) < 4 * FLOAT.eps * np.abs(b), 0.0, a + b)
 
 
+@np.errstate(all="ignore")
 def minimum(shape: Shape, tilt: Array) -> tuple[Array, Array, Array]:
     """The least and the greatest minimiser of J(x) + tilt x, and its infimum.
 
     Where that is only approached, both are the infinity at which it is.
     """
-    lo, hi, least = (np.full(tilt.shape, start) for start in (np.inf, -np.inf, np.inf))
-    with np.errstate(all="ignore"):
-        for first, last, value in _stationary_sets(shape, tilt):
-            tied = np.abs(value - least) < 1e-13 * (np.abs(value) + np.abs(tilt * first + 1e-280))
-            tied |= (value == least) & (value < np.inf)
-            better = ~tied & (value < least)
-            lo = np.where(better, first, np.where(tied, np.minimum(lo, first), lo))
-            hi = np.where(better, last, np.where(tied, np.maximum(hi, last), hi))
-            least = np.where(better, value, least)
-        for side, asymptote in zip((-1, 1), shape.layout.asymptotes, strict=True):
-            if shape.domain[side > 0] == side * math.inf:
-                end = shape.arcs[-1].hi if side > 0 else shape.arcs[0].lo
-                rise = side * net(end.slope, tilt)
-                level = float(asymptote.subs(LAM, shape.lam))
-                value = np.where(rise == 0, level, rise * np.inf)
-                better = net(value, -least) < 0
-                lo, hi = (np.where(better, end.x, x) for x in (lo, hi))
-                least = np.where(better, value, least)
+    found = []
+    for part, entries, x in _local_minimisers(shape, 0 * tilt, math.inf, tilt, shape.convex):
+        value = part.value(x, entries) if isinstance(part, Arc) else taken(part.value, entries)
+        found.append(np.full((3, len(tilt)), np.inf))
+        found[-1][:, entries] = x, x, np.fmin(value + tilt[entries] * x, np.inf)
+    for arc in shape.arcs:
+        if arc.quadratic and not np.any(arc.lo.curvature):
+            value = np.where(net(arc.intercept, tilt) == 0, arc.value(0 * tilt), np.inf)
+            found.append(np.array(np.broadcast_arrays(arc.lo.x, arc.hi.x, value)))
+    first, last, values = np.reshape(found, (-1, 3, len(tilt))).swapaxes(0, 1)
+    least = values.min(axis=0, initial=np.inf)
+    slack = 1e-14 * (np.abs(least) + np.abs(np.nan_to_num(tilt * first, posinf=0, neginf=0)))
+    # The rounding of a root shows in J even where J is zero.
+    stiffness = np.abs([shape.curvature(x) for x in first]).reshape(first.shape)
+    slack += np.nan_to_num((1e-14 * first) ** 2 * stiffness, posinf=0)
+    tied = (values <= least + slack) & (values < np.inf)
+    lo, hi = first.min(0, where=tied, initial=np.inf), last.max(0, where=tied, initial=-np.inf)
+    for end in shape.tails:
+        rise = np.sign(end.x) * net(end.slope, tilt)
+        value = np.where(rise == 0, end.value, rise * np.inf)
+        better = net(value, -least) < 0
+        lo, hi = np.where(better, end.x, lo), np.where(better, end.x, hi)
+        least = np.where(better, value, least)
     return lo, hi, least
 
 
-def _stationary_sets(shape: Shape, tilt: Array) -> Iterator[tuple[Any, Any, Array]]:
-    """The ends of each set of local minimisers, and the value there: inf if there is none."""
-    for x, value, left, right in shape.knots:
-        held = (net(left, tilt) <= 0) & (net(right, tilt) >= 0)
-        yield x, x, np.where(held, value + tilt * x, np.inf)
+def _local_minimisers(
+    shape: Shape, h: Array, lam: PerEntry, tilt: PerEntry, convex: bool
+) -> Iterator[tuple[Arc | Knot, Entries, Array]]:
+    """Of (x - h)^2/(2 lam) + J(x) + tilt x: parts of J, the entries with one there, and its x.
+
+    Where J'' is monotone there is at most one. If there is none, x may be NaN.
+    """
+    tilted = isinstance(tilt, np.ndarray)
+
+    def rise(x: Number, slope: Number) -> Number:
+        if is_infinite(x):
+            return net(slope, tilt) if tilted else x
+        return net(slope, tilt) if tilted else (x - h) + lam * slope
+
+    for knot in shape.knots:
+        entries = np.flatnonzero((rise(knot.x, knot.left) <= 0) & (rise(knot.x, knot.right) >= 0))
+        yield knot, entries, np.broadcast_to(knot.x, h.shape)[entries]
     for arc in shape.arcs:
-        if arc.quadratic and not arc.lo.curvature:
-            level = net(arc.intercept, tilt) == 0
-            yield arc.lo.x, arc.hi.x, np.where(level, arc.value(0.0), np.inf)
-            continue
-        for lo, hi in convex_stretches(arc, 1e300, FLOAT):
-            held = (net(lo.slope, tilt) < 0) & (net(hi.slope, tilt) > 0)
-            if arc.quadratic:
-                x = -(arc.intercept + tilt) / arc.lo.curvature
-            else:
-                ends = (np.full(tilt.shape, clip(end.x, -1e300, 1e300)) for end in (lo, hi))
-                x = bisect_floats(lambda x, arc=arc: arc.slope(x) < -tilt, *ends)  # type: ignore[misc]
-                if lo.x < 0 < hi.x:
-                    x = np.where(arc.slope(0.0) == -tilt, 0.0, x)
-            yield x, x, np.where(held, arc.value(np.where(held, x, np.nan)) + tilt * x, np.inf)
+        whole = convex or arc.least_curvature >= 0
+        bends = [] if whole else [_bend(arc, x) for x in arc.bends]
+        for lo, hi in pairwise([arc.lo, *bends, arc.hi]):
+            held = _holds(lo, -rise(lo.x, lo.slope), lam, whole)
+            held = held & _holds(hi, rise(hi.x, hi.slope), lam, whole)
+            if not whole:
+                held = held & (lam * np.maximum(lo.curvature, hi.curvature) > -1) & (lo.x < hi.x)
+            entries = slice(None) if held is True else np.flatnonzero(held & (h == h))
+            if len(h[entries]):
+                ends = (End(*(taken(a, entries) for a in end)) for end in (lo, hi))
+                given = (taken(a, entries) for a in (h, lam, tilt))
+                yield arc, entries, _root(arc, entries, *ends, *given, whole)
+
+
+def _bend(arc: Arc, x: Number) -> End:
+    """One that an entry lacks is the upper end of the arc."""
+    here = End(x, None, arc.slope(x), arc.curvature(x))
+    if not arc.varying:
+        return here
+    return End(*(a if a is None else np.where(x == x, a, b) for a, b in zip(here, arc.hi, strict=True)))
+
+
+def _holds(end: End, outwards: Number, lam: PerEntry, convex: bool) -> Number:
+    """The objective rises towards this end, or is concave there and so may have risen before."""
+    if convex:
+        return outwards > 0
+    if end.value is None:  # a root on a bend belongs to both sides
+        outwards = np.where((outwards == 0) & np.isfinite(end.x), 1, outwards)
+    return (outwards > 0) | ((np.abs(end.x) < np.inf) & ~np.greater(lam * end.curvature, -1))
+
+
+def _root(
+    arc: Arc,
+    entries: Entries,
+    lo: End,
+    hi: End,
+    h: Array,
+    lam: Number,
+    tilt: Number,
+    convex: bool,
+) -> Array:
+    rate = 1 / lam
+    a, b = np.nextafter(lo.x, np.inf), np.nextafter(hi.x, -np.inf)
+    if arc.quadratic:
+        pull = taken(arc.intercept, entries) + tilt
+        return clip((h * rate - pull) / (rate + lo.curvature), lo.x, hi.x)
+    if convex and not arc.varying and not isinstance(tilt, np.ndarray):
+        return _root_by_table(arc, h, lam)
+    rows = np.arange(len(h)) if isinstance(entries, slice) else entries
+    a, b = (np.full(len(h), clip(end, -_LARGEST, _LARGEST)) for end in (a, b))
+    # Along `side`, J'' rises: a root lies beyond each concave point, and short of each Newton step.
+    side = np.full(len(h), np.where(np.less(lo.curvature, hi.curvature), 1.0, -1.0))
+    beyond, short = side * np.where(side > 0, a, b), np.full(len(h), np.inf)
+
+    def excess(x: Array, some: Entries) -> tuple[Array, Array]:
+        value = (x - h[some]) * taken(rate, some) + (arc.slope(x, rows[some]) + taken(tilt, some))
+        slope = taken(rate, some) + arc.curvature(x, rows[some])
+        if convex:
+            return value, slope
+        s, concave = side[some], slope < 0
+        beyond[some] = np.where(concave, s * x, beyond[some])
+        short[some] = np.where((slope > 0) & (slope < np.inf), s * (x - value / slope), short[some])
+        rootless = beyond[some] - short[some] > 1e-5 * np.abs(x)
+        return np.where(rootless, np.nan, np.where(concave, -s, value)), slope
+
+    inside = clip(h, a + np.fmin(b - a, 2 + np.abs(a)) / 2, b - np.fmin(b - a, 2 + np.abs(b)) / 2)
+    return increasing_roots(excess, a, b, np.where((a < h) & (h < b), h, inside))
+
+
+def _root_by_table(arc: Arc, h: Array, lam: PerEntry) -> Array:
+    """A binary search in the table of J', in which each entry has its own lam."""
+    xs, slopes = arc.padded_table
+    if isinstance(lam, np.ndarray):
+        below, stride = np.zeros(len(h), dtype=np.intp), len(xs)
+        while stride := stride // 2:
+            at = slopes[stride:].take(below)
+            at *= lam
+            at += xs[stride:].take(below)
+            below += stride * (at < h)
+    else:
+        below = (xs + lam * slopes)[1:-1].searchsorted(h)
+    h_lo, h_hi = (xs.take(i) + lam * slopes.take(i) for i in (below, below + 1))
+    return root_in_cell(arc, h, lam, xs, below + 1, h_lo, h_hi)
+
+
+def root_in_cell(
+    arc: Arc, h: Array, lam: PerEntry, xs: Array, cell: Array, h_lo: Array, h_hi: Array
+) -> Array:
+    """The x with x + lam J'(x) = h, given that this is h_lo at xs[cell - 1] and h_hi at xs[cell]."""
+
+    def excess(x: Array, some: Entries) -> tuple[Array, Array]:
+        each = taken(lam, some)
+        return (x - h[some]) + each * arc.slope(x), 1 + each * arc.curvature(x)
+
+    lo, hi = xs.take(cell - 1), xs.take(cell)
+    x = lo + (width := hi - lo) * ((h - h_lo) / (h_hi - h_lo))
+    x = np.fmin(np.fmax(x, xs[min(1, len(xs) - 2)]), hi)
+    for _ in range(2):  # so near the root, a step seldom needs a safeguard
+        value, slope = excess(x, slice(None))
+        x = np.fmin(np.fmax(x - value / slope, lo), hi)
+    # What a Newton step leaves is about its square, on the scale of a cell.
+    return increasing_roots(excess, lo, hi, x, 1e-8 * np.minimum(width, np.abs(x)))

@@ -1,6 +1,8 @@
 """A loss l(y, z), and the term of an objective that it makes of the responses y."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -9,18 +11,23 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from theory.base import inputs
-from theory.base.errors import InputError
+from theory.base.errors import InputError, NoProxError
 from theory.base.threads import MPMATH_LOCK, cached_property
 from theory.numerics.arithmetic import Array, exact
 from theory.symbolic.compiled import Function
 from theory.symbolic.effort import analysing
 from theory.symbolic.language import LOSS, MARGIN_LOSSES, X, Y, Z
+from theory.symbolic.layout import GENERIC_LAM
 from theory.symbolic.parse import parse
 from theory.symbolic.separation import separated, square_factor
 from theory.terms.composed import Composed
 from theory.terms.penalty import Penalty
 from theory.terms.square import Square
 from theory.terms.term import Term
+from theory.terms.varying import Varying, refusal
+
+_DECADES = sorted(range(-6, 7), key=abs)
+_SAMPLES = [*(sign * GENERIC_LAM * 10.0**k for k in _DECADES for sign in (1, -1)), 1.0, -1.0, 0.0]
 
 
 class Loss:
@@ -39,8 +46,12 @@ class Loss:
             if not self.expression.has(Z):
                 raise InputError(f"the loss {self.formula} does not depend on the fit z")
             self._square_factor = square_factor(self.expression)
-        if not self.is_square:
-            _separated(self.expression)  # derive now, so that a bad formula is refused at once
+        # Derive now, so that a bad formula is refused at once.
+        if not (self.is_square or _separated(self.expression) or any(self._samples())):
+            raise InputError(
+                f"the loss {self.formula} is unbounded below in z, or finite and real nowhere, "
+                "at every y that was tried"
+            )
 
     @cached_property
     def formula(self) -> str:
@@ -63,8 +74,13 @@ class Loss:
 
     @cached_property
     def convex(self) -> bool:
-        """Convex in z at every y that it accepts."""
-        return self.is_square or _separated(self.expression)[0].convex
+        """Convex in z at 0, at 1, and at a y in each decade from 1e-6 to 1e6, of either sign."""
+        return all(term.convex for term in self._samples())
+
+    def _samples(self) -> Iterator[Term]:
+        for y in _SAMPLES:
+            with suppress(NoProxError):
+                yield self.on(np.array([y]))
 
     @cached_property
     def smooth(self) -> bool:
@@ -89,30 +105,20 @@ class Loss:
         """The sum of l(y_mu, z_mu). In a batch, y has one column for each instance."""
         if (a := self._square_factor) and (a == 1 or exact(float(1 / a)) == 1 / a):
             return Square(y, float(1 / a))
-        J, coefficients = _separated(self.expression)
-        y = inputs.finite_array("y", y)
-        w, *others = (f(y, 1.0) for f in coefficients)
-        self._refuse(~np.isfinite(w + sum(others)), y, "finite and real for no z")
-        self._refuse((w < 0) | ((w == 0) & np.isfinite(J.domain).any()), y, "beyond analysis")
-        term = Composed(J, coefficients, y)
-        self._refuse(term.minimum[2] == -np.inf, y, "unbounded below in z")
-        self._refuse(~(term.minimum[2] < np.inf), y, "finite and real for no z")
+        y, form = inputs.finite_array("y", y), _separated(self.expression)
+        composed = Composed(*form, y) if form else None
+        term = composed if composed and composed.regular else Varying.of(self.expression, y)
+        if (unbounded := ~np.isfinite(term.minimum[2])).any():
+            raise refusal(self.expression, y, unbounded, "it is unbounded below in z")
         return term
-
-    def _refuse(self, bad: Array, y: Array, fault: str) -> None:
-        if bad.any():
-            raise InputError(
-                f"row {np.argwhere(bad)[0, 0]} has y = {y[bad][0]:g}, "
-                f"at which the loss {self.formula} is {fault}"
-            )
 
 
 @lru_cache(maxsize=64)
-def _separated(expression: sp.Expr) -> tuple[Penalty, list[Function]]:
-    with analysing():
-        if (parts := separated(expression)) is None:
-            raise InputError(f"the loss {expression} is not a function of one line in z")
-        return Penalty(parts.J), [Function(part.xreplace({Y: X})) for part in parts[1:]]
+def _separated(expression: sp.Expr) -> tuple[Penalty, list[Function]] | None:
+    with analysing(), suppress(NoProxError):  # then its sign depends on y, or no y is accepted
+        if parts := separated(expression):
+            return Penalty(parts.J), [Function(part.xreplace({Y: X})) for part in parts[1:]]
+    return None
 
 
 def _as_signs(y: ArrayLike) -> tuple[Array, Array | None]:

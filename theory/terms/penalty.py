@@ -18,8 +18,8 @@ from theory.symbolic.parse import parse
 from theory.terms import entrywise
 from theory.terms.denoiser import BLOCK, Denoiser, Jump, as_arguments, as_numbers, in_blocks
 from theory.terms.graph import Graph
-from theory.terms.shape import Arc, Shape
-from theory.terms.term import Term, Weighted
+from theory.terms.shape import Shape
+from theory.terms.term import PerEntry, Term, Weighted
 
 if TYPE_CHECKING:
     from theory.terms.derivation import Derivation
@@ -135,11 +135,7 @@ class Penalty(Denoiser, Term):
     @property
     def tail_slopes(self) -> tuple[float, float]:
         """J' as x goes to -inf and inf; infinite on a side where the domain ends."""
-        first, last = self.shape().parts[0], self.shape().parts[-1]
-        return (
-            first.lo.slope if isinstance(first, Arc) else -math.inf,
-            last.hi.slope if isinstance(last, Arc) else math.inf,
-        )
+        return self.shape().tail_slopes
 
     @cached_property
     def minimisers(self) -> tuple[float, float]:
@@ -170,6 +166,12 @@ class Penalty(Denoiser, Term):
         with precision(digits) as arithmetic:
             return self._apply(*as_arguments(h, lam, arithmetic), arithmetic, slope=True)[()]
 
+    def prox_and_slope(self, h: Array, lam: PerEntry) -> tuple[Array, Array]:
+        x = self.prox(h, lam)
+        if self.depends_on_lam or self._ramp_shape(lam) or not np.ndim(x):
+            return x, self.slope(h, lam)
+        return x, entrywise.slope(self.shape(), _widened(x), lam)
+
     def jumps(self, lam: float) -> list[Jump]:
         """Where the prox jumps, and by how much."""
         return self.graph(inputs.positive("lam", lam)).jumps
@@ -181,6 +183,16 @@ class Penalty(Denoiser, Term):
         shape = self.shape(lam)
         return shape if shape.quadratic and shape.convex else None
 
+    def _shape_to_search(self, lam: PerEntry) -> Shape | None:
+        """The shape, unless a graph for each value of lam is needed or is quicker."""
+        if self.depends_on_lam:
+            return None
+        if (shape := self.shape()).convex:
+            return shape
+        if np.ndim(lam) and (np.max(lam) < shape.jump_lam or len(np.unique(lam)) > _FEW_LAMS):
+            return self._shape_with_prox(None, np.max(lam), FLOAT)
+        return None
+
     def _apply(self, h: Array, lam: Any, arithmetic: Arithmetic, slope: bool) -> Array:
         if arithmetic is FLOAT and (ramps := self._ramp_shape(lam)):
             if slope:
@@ -188,16 +200,23 @@ class Penalty(Denoiser, Term):
             if h.size <= BLOCK or np.ndim(lam):
                 return entrywise.ramp_prox(ramps, h, lam, np.empty_like(h))
             return in_blocks(h, lambda block, out: entrywise.ramp_prox(ramps, block, lam, out))
+        shape = self._shape_to_search(lam) if arithmetic is FLOAT and h.size else None
+
+        def searched(h: Array, lam: PerEntry) -> Array:
+            if shape is None:
+                graph = self.graph(lam, arithmetic)
+                return graph.prox_and_slope(h)[1] if slope else graph.prox(h)
+            x = entrywise.prox(shape, h, lam)
+            return entrywise.slope(shape, x, lam) if slope else x
+
         if not np.ndim(lam):
-            graph = self.graph(lam, arithmetic)
-            f = (lambda block: graph.prox_and_slope(block)[1]) if slope else graph.prox
-            return in_blocks(h, lambda block, out: np.copyto(out, f(_widened(block))))
-        values, lam = np.unique(lam), np.broadcast_to(lam, h.shape)
-        if len(values) > _FEW_LAMS and arithmetic is FLOAT and not self.depends_on_lam:
-            shape = self._shape_with_prox(None, values[-1], FLOAT)
-            return entrywise.searched_prox(shape, _widened(h), lam)[slope]
+            return in_blocks(h, lambda block, out: np.copyto(out, searched(_widened(block), lam)))
+        lam = np.broadcast_to(lam, h.shape)
+        if shape:
+            x = searched(_widened(h).ravel(), _widened(lam).ravel())
+            return x.reshape(h.shape).astype(h.dtype, copy=False)
         result = np.empty_like(h)
-        for value in values:
+        for value in np.unique(lam):
             here = lam == value
             result[here] = self._apply(h[here], arithmetic.number(value), arithmetic, slope)
         return result

@@ -1,71 +1,120 @@
 """A penalty in numbers: its knots and arcs, with any `lam` in its formula given a value."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 
 from theory.base.threads import cached_property
 from theory.numerics.arithmetic import Arithmetic, Array, Number
-from theory.symbolic.grid import extrema, graded_grid
+from theory.numerics.roots import Entries
+from theory.symbolic.grid import extrema, graded_grid, graded_grids
 from theory.symbolic.layout import End, Knot, Layout, Piece
 
 
+_ALL = slice(None)
+_SCANNED = 256  # rows whose grids are held at once
+
+
 class Table(NamedTuple):
-    """J' and J'' on a fine grid. J'' is monotone between the `bends`, which are on the grid."""
+    """J' and J'' on a fine grid, which contains the bends."""
 
     x: Array
     slope: Array
     curvature: Array
-    bends: list[float]
 
 
 class Arc:
     """A smooth piece of J. If it is quadratic, J' = intercept + lo.curvature x."""
 
-    def __init__(self, piece: Piece, numbers: dict[Any, Number], lam: Number) -> None:
-        self.piece, self._lam = piece, lam
+    def __init__(self, piece: Piece, numbers: dict[sp.Expr, Number], lam: Number) -> None:
+        self.piece, self._lam, self.varying = piece, lam, isinstance(lam, np.ndarray)
         self.lo, self.hi = (End(*map(numbers.get, end)) for end in (piece.lo, piece.hi))
         self.intercept = numbers.get(piece.intercept)
         self.quadratic = piece.intercept is not None
-        anchors = (float(numbers[anchor]) for anchor in piece.anchors)
-        self.anchors = tuple(x for x in anchors if self.lo.x < x < self.hi.x)
+        self._anchors = [numbers[anchor] for anchor in piece.anchors]
 
-    def value(self, x: Any) -> Any:
-        return self.piece.value(x, self._lam_like(x))
+    def value(self, x: Number, entries: Entries = _ALL) -> Number:
+        return self.piece.value(x, self._lam_like(x, entries))
 
-    def slope(self, x: Any) -> Any:
-        return self.piece.slope(x, self._lam_like(x))
+    def slope(self, x: Number, entries: Entries = _ALL) -> Number:
+        return self.piece.slope(x, self._lam_like(x, entries))
 
-    def curvature(self, x: Any) -> Any:
-        return self.piece.curvature(x, self._lam_like(x))
+    def curvature(self, x: Number, entries: Entries = _ALL) -> Number:
+        return self.piece.curvature(x, self._lam_like(x, entries))
 
-    def _lam_like(self, x: Any) -> Number:
+    def _lam_like(self, x: Number, entries: Entries) -> Number:
+        if self.varying:
+            return self._lam[entries]
         in_floats = isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype != object)
         return float(self._lam) if in_floats else self._lam
 
     @cached_property
+    def anchors(self) -> tuple[float, ...]:
+        return tuple(x for x in map(float, self._anchors) if self.lo.x < x < self.hi.x)
+
+    @cached_property
+    def _grid(self) -> Array:
+        return graded_grid(float(self.lo.x), float(self.hi.x), self.anchors)
+
+    @cached_property
     def table(self) -> Table:
-        x = graded_grid(float(self.lo.x), float(self.hi.x), self.anchors)
-        curvature = self.curvature(x)
-        if bends := [] if self.piece.steady else extrema(self.curvature, x, curvature):
-            x = np.union1d(x, bends)
-            curvature = self.curvature(x)
-        return Table(x, self.slope(x), curvature, bends)
+        x = np.union1d(self._grid, self.bends) if len(self.bends) else self._grid
+        return Table(x, self.slope(x), self.curvature(x))
+
+    @cached_property
+    def padded_table(self) -> tuple[Array, Array]:
+        """x and J', with ends that bracket every root, and a length that is a power of two."""
+        x, slope, _ = self.table
+        pad = 1, 2 ** (len(x) + 1).bit_length() - len(x) - 1
+        ends = np.nextafter(self.lo.x, np.inf), np.nextafter(self.hi.x, -np.inf)
+        slope = np.pad(slope, pad, constant_values=(-np.inf, np.inf))
+        return np.pad(x, pad, constant_values=ends), slope
+
+    @cached_property
+    def bends(self) -> Array:
+        """J'' is monotone between these. With a lam for each entry, NaN fills what is missing."""
+        if self.piece.steady:
+            return np.empty(0)
+        if not self.varying:
+            return np.sort(extrema(lambda x, _: self.curvature(x), self._grid[None])[1])
+        _, first, place = np.unique(self._lam, return_index=True, return_inverse=True)
+        blocks = np.array_split(first, len(first) // _SCANNED + 1)
+        entry, x = map(np.concatenate, zip(*map(self._bends_of, blocks), strict=True))
+        row = place[entry]
+        rank = np.arange(len(row)) - row.searchsorted(row)
+        bends = np.full((rank.max(initial=-1) + 1, len(first)), np.nan)
+        bends[rank, row] = x
+        return np.sort(bends, axis=0)[:, place]
+
+    def _bends_of(self, entries: Array) -> tuple[Array, Array]:
+        places = self._lam, self.lo.x, self.hi.x, *self._anchors
+        lam, lo, hi, *anchors = (a[entries] for a in np.broadcast_arrays(*places))
+        grids = graded_grids(lo, hi, anchors)
+        row, x = extrema(lambda x, row: self.piece.curvature.quickly(x, lam[row]), grids)
+        return entries[row], x
 
     @cached_property
     def least_curvature(self) -> Number:
-        at_ends = min(self.lo.curvature, self.hi.curvature)
-        if self.piece.steady:
+        """Over all entries. It is 0, and no less, if J'' is plainly never negative."""
+        at_ends = _least([self.lo.curvature, self.hi.curvature])
+        if self.piece.convex:
+            return 0.0
+        if not len(x := self.bends):
             return at_ends
-        x, _, curvature, bends = self.table
-        dips = [b for b in bends if curvature[x.searchsorted(b)] < min(at_ends, 0)]
+        depth, lam = self.curvature(x).ravel(), np.broadcast_to(self._lam_like(x, _ALL), x.shape)
         # Confirmed in mpmath, so that rounding cannot make a convex penalty look nonconvex.
-        inside = [self.piece.curvature.accurately(dip, float(self._lam), digits=45) for dip in dips]
-        return min([at_ends, *(value for value in inside if value < -1e-40)])
+        for i in sorted(np.flatnonzero(depth < min(at_ends, 0)), key=depth.__getitem__):
+            if (dip := self.piece.curvature.accurately(x.flat[i], lam.flat[i], 45)) < -1e-40:
+                return min(dip, at_ends)
+        return at_ends
 
 
 class Shape:
+    """lam is one number, or a vector with one for each entry; so are the knots' numbers then."""
+
     def __init__(self, layout: Layout, lam: Number, arithmetic: Arithmetic) -> None:
         numbers = layout.numbers_at(lam, arithmetic)
         self.layout, self.lam, self.arithmetic = layout, lam, arithmetic
@@ -76,11 +125,12 @@ class Shape:
         self.knots = [part for part in self.parts if isinstance(part, Knot)]
         self.arcs = [part for part in self.parts if isinstance(part, Arc)]
         self.quadratic = all(arc.quadratic for arc in self.arcs)
-        ends = [end for arc in self.arcs for end in (arc.lo, arc.hi)]
-        places = [point.x for point in self.knots] + [end.x for end in ends]
-        self.domain = min(places), max(places)
-        tails = [end.curvature for end in ends if abs(end.x) == math.inf]
-        self.max_lam = _where_parabola_flattens(min(tails, default=0))
+        first, last = self.parts[0], self.parts[-1]
+        lo = first.lo if isinstance(first, Arc) else End(first.x, None, first.left, None)
+        hi = last.hi if isinstance(last, Arc) else End(last.x, None, last.right, None)
+        self.domain, self.tail_slopes = (lo.x, hi.x), (lo.slope, hi.slope)
+        self.tails = [end for end in (lo, hi) if is_infinite(end.x)]
+        self.max_lam = _where_parabola_flattens(_least(end.curvature for end in self.tails))
 
     @cached_property
     def has_convex_joins(self) -> bool:
@@ -88,21 +138,21 @@ class Shape:
         for before, after in zip(self.parts, self.parts[1:], strict=False):
             match before, after:
                 case Arc(hi=end), Knot(x=x, left=slope):
-                    joined = end.x == x and (slope > -math.inf or end.slope == slope)
+                    joined = (end.x == x) & ((slope > -math.inf) | (end.slope == slope))
                 case Knot(x=x, right=slope), Arc(lo=end):
-                    joined = end.x == x and (slope < math.inf or end.slope == slope)
+                    joined = (end.x == x) & ((slope < math.inf) | (end.slope == slope))
                 case _:
                     joined = False
-            if not joined:
+            if not _always(joined):
                 return False
-        return all(knot.left <= knot.right for knot in self.knots)
+        return all(_always(knot.left <= knot.right) for knot in self.knots)
 
     @cached_property
     def jump_lam(self) -> Number:
         """The prox is continuous below this lam: 0 if it always jumps, inf if J is convex."""
         if not self.has_convex_joins:
             return 0.0
-        return _where_parabola_flattens(min((a.least_curvature for a in self.arcs), default=0))
+        return _where_parabola_flattens(_least(arc.least_curvature for arc in self.arcs))
 
     @cached_property
     def convex(self) -> bool:
@@ -114,24 +164,45 @@ class Shape:
     def subgradient(self, x: Array) -> tuple[Array, Array]:
         """The derivatives from the left and from the right; NaN outside the domain."""
         left = self._piecewise(x, Arc.slope, [knot.left for knot in self.knots], math.nan)
-        right = left.copy()
+        right = left
         for knot in self.knots:
-            right[x == knot.x] = knot.right
+            right = np.where(x == knot.x, knot.right, right)
         return left, right
 
     def curvature(self, x: Array) -> Array:
-        following = {arc.lo.x: arc.lo.curvature for arc in self.arcs}
-        at_knots = [following.get(knot.x, math.inf) for knot in self.knots]
+        at_knots = [
+            after.lo.curvature if isinstance(after, Arc) and _always(after.lo.x == k.x) else math.inf
+            for k, after in zip(self.parts, [*self.parts[1:], None], strict=True)
+            if isinstance(k, Knot)
+        ]
         return self._piecewise(x, Arc.curvature, at_knots, math.nan)
 
-    def _piecewise(self, x: Array, on_arc: Any, at_knots: list[Number], outside: float) -> Array:
+    def _piecewise(
+        self, x: Array, on_arc: Callable[..., Array], at_knots: list[Number], outside: float
+    ) -> Array:
+        one_arc = len(self.parts) == 1 and len(self.tails) == 2
+        if one_arc and x.dtype == float and x.ndim and np.isfinite(x).all():
+            return on_arc(self.arcs[0], x)
         values = self.arithmetic.array(np.where(x == x, outside, math.nan))
         for arc in self.arcs:
             inside = (arc.lo.x < x) & (x < arc.hi.x)
-            values[inside] = on_arc(arc, x[inside])
+            values[inside] = on_arc(arc, x[inside], inside)
         for knot, value in zip(self.knots, at_knots, strict=True):
-            values[x == knot.x] = value
+            np.copyto(values, value, where=x == knot.x)
         return values
+
+
+def is_infinite(end: Number) -> bool:
+    """An end that differs from entry to entry never is."""
+    return not isinstance(end, np.ndarray) and abs(end) == math.inf
+
+
+def _always(holds: bool | Array) -> bool:
+    return bool(holds.all() if isinstance(holds, np.ndarray) else holds)
+
+
+def _least(numbers: Iterable[Number]) -> Number:
+    return min((a.min() if isinstance(a, np.ndarray) else a for a in numbers), default=0)
 
 
 def _where_parabola_flattens(curvature: Number) -> Number:

@@ -309,7 +309,7 @@ class Interval(Term):
         return Interval(self.lo[entries], self.hi[entries])
 
 
-def taken(values: PerEntry, entries: Array) -> PerEntry:
+def taken(values: Number, entries: Array | slice) -> Number:
     return values[entries] if isinstance(values, np.ndarray) and values.ndim else values
 
 
