@@ -33,7 +33,7 @@ def compute():
     for name, formula in PENALTIES.items():
         for lam in 0.5, 4.0:
             J = th.Penalty(formula).at(lam)
-            h, eta = outline(J, lam, REACH, points=80)
+            h, eta = outline(J.graph(lam), REACH, points=80)
             searched = ((grid - h[:, None]) ** 2 / (2 * lam) + J(grid)).min(axis=1)
             excess = np.maximum((eta - h) ** 2 / (2 * lam) + J(eta) - searched, 0).round(12)
             columns = {"penalty": name, "lam": lam, "h": h, "eta": eta, "excess": excess}

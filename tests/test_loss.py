@@ -4,11 +4,13 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import sympy as sp
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, xlogy
 
 import theory as th
+from theory.cli.prox import prox
 from theory.terms.loss import as_loss
 
 inf = np.inf
@@ -55,7 +57,11 @@ CASES = {
     "(y - max(z, 0))**2": (REAL, False, lambda y, z: (y - np.maximum(z, 0)) ** 2),
     "(y - exp(z))**2": (REAL, False, lambda y, z: (y - np.exp(z)) ** 2),
     "(y - 1/(1 + exp(-z)))**2": (SHARES, False, lambda y, z: (y - expit(z)) ** 2),
-    "y*log(1 + exp(-z)) + (1 - y)*log(1 + exp(z))": (SHARES, True, lambda y, z: softplus(z) - y * z),
+    "y*log(1 + exp(-z)) + (1 - y)*log(1 + exp(z))": (
+        SHARES,
+        True,
+        lambda y, z: softplus(z) - y * z,
+    ),
     "y*exp(-z/2) + exp(z/2)": (COUNTS, True, lambda y, z: y * np.exp(-z / 2) + np.exp(z / 2)),
     "z - y*log(z)": (COUNTS, True, lambda y, z: np.where(z >= 0, z - xlogy(y, z), inf)),
     "-y*log(z) - (1 - y)*log(1 - z)": (
@@ -99,7 +105,9 @@ def test_against_brute_force(formula):
         assert (left <= right).all()
     near = values <= values.min(axis=0) + 1e-6
     for end, outermost in zip(term.minimisers, (np.min, np.max), strict=True):
-        assert (f(y, np.where(np.isfinite(end), end, np.sign(end) * 30)) <= values.min(0) + 1e-9).all()
+        assert (
+            f(y, np.where(np.isfinite(end), end, np.sign(end) * 30)) <= values.min(0) + 1e-9
+        ).all()
         rough = np.array([outermost(GRID[column]) for column in near.T])
         assert (np.abs(rough - end) < 0.3)[np.isfinite(end)].all()
     batch = th.Loss(formula).on(np.column_stack([y, y[::-1]]))
@@ -145,7 +153,9 @@ def test_overflow_is_infinite_and_large_margins_are_exact():
     y, z = np.ones(2), np.array([-1e3, 1e3])
     assert th.Loss("exponential").on(y)(z).tolist() == [inf, 0]
     term = th.Loss("logistic").on(y)
-    assert_array_equal([term(z), term.subgradient(z)[0], term.curvature(z)], [[1e3, 0], [-1, 0], [0, 0]])
+    assert_array_equal(
+        [term(z), term.subgradient(z)[0], term.curvature(z)], [[1e3, 0], [-1, 0], [0, 0]]
+    )
 
 
 def test_convexity_is_that_of_the_responses_given():
@@ -211,3 +221,36 @@ def test_identity():
     assert th.Loss("logistic") != th.Loss("log(1 + exp(-y*z))")
     for loss in th.Loss("logistic"), th.Loss("quantile", q=0.3):
         assert {pickle.loads(pickle.dumps(loss)), th.Loss(loss), loss} == {loss}
+
+
+@pytest.mark.parametrize("formula", ["huber", "hinge", "poisson", "logistic", "z - y*log(z)"])
+def test_the_derivation_states_the_prox_for_every_y(formula):
+    loss, checked = th.Loss(formula), 0
+    (regime,), ranged = (found := loss.derivation()).regimes, found.notation.h
+    for y, h in (2.0, -3.0), (2.0, 0.3), (0.4, 1.1), (0.4, 5.0):
+        z, slope = loss.on(np.array([y])).prox_and_slope(np.array([h]), 0.7)
+        values = {"y": y, "h": h, "lam": 0.7, "eta": z[0]}
+
+        def at(e, values=values):
+            return float(e.subs({s: values[s.name] for s in sp.sympify(e).free_symbols}))
+
+        for case in regime.cases:
+            if at(case.lo) < at(ranged) < at(case.hi):
+                stated = (at(case.equation), h) if case.prox is None else (at(case.prox), z[0])
+                assert_allclose([stated[0], at(case.slope)], [stated[1], slope[0]], rtol=1e-10)
+                checked += 1
+    assert checked == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        (["huber"], "J(x) ="),
+        (["--loss", "huber", "--set", "delta=2"], "breakpoints: y - 2, y + 2"),
+        (["(y - abs(z))^2", "--set", "y=2"], "eta = (h + 4*lam)/(2*lam + 1)"),
+        (["z*abs(x)", "--set", "z=2"], "eta = h - 2*lam"),
+        (["abs(y - z)", "--json"], '"h_of": ["h - y"'),
+    ],
+)
+def test_the_command_tells_a_loss_from_a_penalty(arguments, line):
+    assert line in CliRunner().invoke(prox, arguments).output

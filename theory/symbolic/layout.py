@@ -21,7 +21,7 @@ GENERIC_LAM = 0.7390851332  # unlikely to be a value at which two knots meet
 
 
 class End(NamedTuple):
-    """The limits of J, J' and J'' at an end of a piece. 
+    """The limits of J, J' and J'' at an end of a piece.
 
     At infinity, `value` is the height of the asymptote at x = 0, if the slope is finite.
     """

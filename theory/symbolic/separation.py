@@ -7,7 +7,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from theory.numerics.arithmetic import exact
-from theory.symbolic.effort import analysing, expands_well, factored
+from theory.symbolic.effort import analysing, expands_well, factored, size
 from theory.symbolic.language import LAM, X, Y, Z
 from theory.symbolic.oracle import Oracle
 from theory.symbolic.splitting import split
@@ -27,7 +27,7 @@ class Separated(NamedTuple):
 def separated(loss: sp.Expr) -> Separated | None:
     loss = loss.replace(lambda e: isinstance(e, Relational), lambda e: e.func(e.lhs - e.rhs, 0))
     lines = {e: line for e in sp.preorder_traversal(loss) if (line := _line(e))}
-    for s, b in dict.fromkeys(lines.values()):
+    for s, b in sorted(dict.fromkeys(lines.values()), key=lambda line: sum(map(size, line)) + (line[1] != 0)):
         s, b = (factored(part / s.as_coeff_Mul()[0]) for part in (s, b))
         in_x = {e: factored(a / s) * X + factored(d - a * b / s) for e, (a, d) in lines.items()}
         weights: dict[sp.Expr, sp.Expr] = {}

@@ -105,10 +105,11 @@ def as_arguments(h: Any, lam: Any, arithmetic: Arithmetic) -> tuple[Array, Any]:
         raise InputError(f"h has shape {h.shape}, and lam has shape {lam.shape}") from None
 
 
-def in_blocks(h: Array, work: Callable[[Array, Array], Any]) -> Array:
-    flat = h.ravel()
+def in_blocks(h: Array, work: Callable[[Array, Array], Any], curved: bool = False) -> Array:
+    """Newton's method on a curved prox holds twice as many arrays, so its blocks are halved."""
+    flat, size = h.ravel(), BLOCK // 2 if curved else BLOCK
     out = np.empty_like(flat)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        for start in range(0, len(flat), BLOCK):
-            work(flat[start : start + BLOCK], out[start : start + BLOCK])
+        for start in range(0, len(flat), size):
+            work(flat[start : start + size], out[start : start + size])
     return out.reshape(h.shape)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -11,11 +11,27 @@ import sympy as sp
 from theory.base import style
 from theory.base.results import Result, plain
 from theory.base.threads import MPMATH_LOCK
+from theory.numerics.arithmetic import Array
+from theory.symbolic.effort import analysing, factored
+from theory.symbolic.language import LAM, H, Z
 from theory.symbolic.layout import GENERIC_LAM, Knot, Layout
-from theory.terms.penalty import Penalty
-from theory.terms.regimes import Case, Regime, regimes
+from theory.symbolic.separation import Separated
+from theory.terms.graph import Graph
+from theory.terms.regimes import ETA, Case, Regime, ShapeAt, regimes
 
 _TIES = "at each h_k the minimisers on its two sides have the same objective"
+
+
+class Notation(NamedTuple):
+    """What is derived, and the expressions whose ranges tell its cases apart."""
+
+    name: str
+    formula: str
+    x: sp.Expr
+    h: sp.Expr = H
+    lam: sp.Expr = LAM
+    y: float | None = None  # the response that is drawn
+    threshold: bool = False  # the formula contains lam
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,22 +43,23 @@ class Derivation(Result):
     jump_lam: float  # the prox is continuous below it; infinite if it always is
     max_lam: float  # a prox exists below it
     regimes: list[Regime] = field(repr=False)
-    penalty: Penalty = field(repr=False)
+    notation: Notation = field(repr=False)
+    shape_at: ShapeAt = field(repr=False)
 
     def summary(self) -> str:
         lines = [
-            f"J(x) = {self.penalty.formula}",
-            f"domain: {_set_as_text(self.domain)}",
+            f"{self.notation.name} = {self.notation.formula}",
+            f"domain{self._of(_text, ' of {}')}: {_set_as_text(self.domain)}",
             f"convex: {'yes' if self.convex else 'no'}",
             f"breakpoints: {', '.join(map(_text, self.breakpoints)) or 'none'}",
             f"jumps: {self._jumps()}",
         ]
-        if self.penalty.depends_on_lam:
+        if self.notation.threshold:
             lines.append("lam in J is the threshold, by which the prox multiplies J once more")
         if self.max_lam < math.inf:
             lines.append(f"a prox exists only for lam < {self.max_lam:.10g}")
         for regime in self.regimes:
-            lines.append(f"\nprox for {_range(regime, 'lam', str)}:")
+            lines.append(f"\nprox for {_range(regime, _text(self.notation.lam), str)}:")
             for case in regime.cases:
                 rule = (
                     f"eta = {_text(case.prox)}"
@@ -50,7 +67,7 @@ class Derivation(Result):
                     else f"eta solves {_text(case.equation)} = h"
                 )
                 lines += [
-                    f"  {_range(case, 'h', _text)}:",
+                    f"  {_range(case, _text(self.notation.h), _text)}:",
                     f"      {rule}",
                     f"      eta' = {_text(case.slope)}",
                 ]
@@ -61,23 +78,31 @@ class Derivation(Result):
     def _jumps(self) -> str:
         if self.jump_lam == math.inf:
             return "never"
-        return f"from lam = {self.jump_lam:.10g}" if self.jump_lam else "however small lam is"
+        onset = f"from {_text(self.notation.lam)} = {self.jump_lam:.10g}"
+        return onset if self.jump_lam else "however small lam is"
+
+    def _of(self, show: Callable[[sp.Expr], str], words: str) -> str:
+        """Whose domain it is, if not that of the variable itself."""
+        plain = self.notation.x.is_Symbol or self.domain == sp.Interval(-sp.oo, sp.oo)
+        return "" if plain else words.format(show(self.notation.x))
 
     def latex(self) -> str:
         """An `aligned` environment, for use in mathematics mode with amsmath."""
         points = ", ".join(map(_latex, self.breakpoints)) or r"\text{none}"
         convexity = "convex" if self.convex else "not convex"
         lines = [
-            rf"J(x) &= {_latex(self.formula)}",
-            rf"&\text{{domain: }} {_latex(self.domain)}; \quad \text{{{convexity}}}; \quad "
+            rf"{self.notation.name} &= {_latex(self.formula)}",
+            rf"&\text{{domain{self._of(_latex, ' of ${}$')}: }} "
+            rf"{_latex(self.domain)}; \quad \text{{{convexity}}}; \quad "
             rf"\text{{breakpoints: }} {points}; \quad \text{{jumps: {self._jumps()}}}".replace(
                 " lam ", r" $\lambda$ "
             ),
         ]
         for regime in self.regimes:
-            where = _range(regime, r"\lambda", str)
-            lines.append(rf"\eta(h; \lambda) &= {cases_as_latex(regime.cases)} \quad ({where})")
-            lines.append(rf"\eta'(h; \lambda) &= {cases_as_latex(regime.cases, slope=True)}")
+            where = _range(regime, _latex(self.notation.lam), str)
+            prox, slope = (cases_as_latex(regime.cases, s, self.notation.h) for s in (False, True))
+            lines.append(rf"\eta(h; \lambda) &= {prox} \quad ({where})")
+            lines.append(rf"\eta'(h; \lambda) &= {slope}")
             lines += [rf"&\text{{{_TIES.replace('h_k', '$h_k$')}}}"] * _has_unsolved_jump(regime)
         return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
@@ -96,7 +121,9 @@ class Derivation(Result):
             for case in regime.cases
         ]
         names = "lam_from", "lam_to", "h_from", "h_to", "prox", "equation", "slope", "jumps_after"
-        return dict(zip(names, zip(*rows, strict=True), strict=True))
+        table = dict(zip(names, zip(*rows, strict=True), strict=True))
+        ranged = {"lam_of": self.notation.lam, "h_of": self.notation.h}
+        return table | {k: [_text(e)] * len(rows) for k, e in ranged.items() if not e.is_Symbol}
 
     def to_dict(self) -> dict[str, Any]:
         with MPMATH_LOCK:
@@ -105,38 +132,64 @@ class Derivation(Result):
     def _plot(self, ax: style.Axes) -> None:
         typical = self.jump_lam if 0 < self.jump_lam < math.inf else 0.5
         lams = min(typical, self.max_lam / 3) * np.array([0.4, 1.2, 2.5])
-        corners = [abs(h) for s in self.penalty.graph(lams[-1]).segments for h in s.landmarks()]
+        graphs = [Graph(self.shape_at(lam), lam) for lam in lams.tolist()]
+        corners = [abs(h) for s in graphs[-1].segments for h in s.landmarks()]
         reach = 1.6 * max(corners, default=0) or 3.0
         ax.axline((0, 0), slope=1, color="0.8", linewidth=0.6, linestyle="-")
-        for series, lam in enumerate(lams):
-            curve = outline(self.penalty, lam, reach)
-            ax.plot(*curve, label=rf"$\lambda = {lam:.3g}$", **style.line(series))
-        title = style.literal(f"J(x) = {self.penalty.formula}")
+        for series, graph in enumerate(graphs):
+            label = rf"$\lambda = {graph.lam:.3g}$"
+            ax.plot(*outline(graph, reach), label=label, **style.line(series))
+        at = "" if self.notation.y is None else f"y = {self.notation.y:g}: "
+        title = style.literal(f"{at}{self.notation.name} = {self.notation.formula}")
         ax.set(
             xlabel="$h$", ylabel=r"$\eta(h;\lambda)$", title=title[:70] + "…" * (len(title) > 70)
         )
         ax.legend()
 
 
-def derive(penalty: Penalty) -> Derivation:
-    shape, found = penalty.shape(GENERIC_LAM), regimes(penalty)
+@analysing()
+def derive(formula: sp.Expr, shape_at: ShapeAt, convex: bool, notation: Notation) -> Derivation:
+    shape, found, varying = shape_at(GENERIC_LAM), regimes(shape_at), notation.threshold
     jumping = (r.lo for r in found if any(case.jumps_after for case in r.cases))
-    varying = penalty.depends_on_lam
     return Derivation(
-        penalty.expression,
+        formula,
         _domain(shape.layout),
-        penalty.convex,
+        convex,
         [part.x for part in shape.layout.parts if isinstance(part, Knot)],
         next(jumping, math.inf) if varying or shape.jump_lam >= shape.max_lam else shape.jump_lam,
         (found[-1].hi if found else 0.0) if varying else shape.max_lam,
         found,
-        penalty,
+        notation,
+        shape_at,
     )
 
 
-def outline(penalty: Penalty, lam: float, reach: float, points: int = 201) -> tuple[Any, Any]:
+@analysing()
+def composed(of_J: Derivation, parts: Separated) -> Derivation:
+    """That of w J(s z + b) + c z + k."""
+    _, w, s, b, c, _ = parts
+    given = {H: s * (H - LAM * c) + b, LAM: LAM * w * s**2, ETA: s * ETA + b}
+
+    def in_z(u: sp.Expr) -> sp.Expr:
+        z = (u.xreplace(given) - b) / s
+        return min(z, sp.expand_mul(z), factored(z), key=sp.count_ops)
+
+    def carried(case: Case) -> Case:
+        lo, hi, slope = (e.xreplace(given) for e in (case.lo, case.hi, case.slope))
+        pull = (case.equation - ETA).xreplace(given) / s + LAM * c
+        prox = None if case.prox is None else in_z(case.prox)
+        return Case(lo, hi, prox, ETA + pull, slope, case.jumps_after)
+
+    return replace(
+        of_J,
+        breakpoints=[in_z(x) for x in of_J.breakpoints],
+        regimes=[r._replace(cases=[*map(carried, r.cases)]) for r in of_J.regimes],
+        notation=of_J.notation._replace(x=s * Z + b, h=given[H], lam=given[LAM]),
+    )
+
+
+def outline(graph: Graph, reach: float, points: int = 201) -> tuple[Array, Array]:
     """(h, eta) for |h| <= reach, with sharp corners and a NaN in each jump, ready to draw."""
-    graph = penalty.graph(float(lam))
     corners = np.array([s.h_hi for s in graph.segments if abs(s.h_hi) < reach])
     h = np.union1d(
         np.linspace(-reach, reach, points),
@@ -144,10 +197,10 @@ def outline(penalty: Penalty, lam: float, reach: float, points: int = 201) -> tu
     )
     jumps = [jump.h for jump in graph.jumps if abs(jump.h) < reach]
     h = np.union1d(h, jumps)
-    return h, np.where(np.isin(h, jumps), np.nan, penalty.prox(h, lam))
+    return h, np.where(np.isin(h, jumps), np.nan, graph.prox(h))
 
 
-def cases_as_latex(cases: list[Case], slope: bool = False) -> str:
+def cases_as_latex(cases: list[Case], slope: bool = False, h: sp.Expr = H) -> str:
     def rule(case: Case) -> str:
         if slope or case.prox is not None:
             return _latex(case.slope if slope else case.prox)
@@ -155,7 +208,7 @@ def cases_as_latex(cases: list[Case], slope: bool = False) -> str:
 
     if len(cases) == 1:
         return rule(cases[0])
-    rows = (f"{rule(case)} & {_range(case, 'h', _latex)}" for case in cases)
+    rows = (f"{rule(case)} & {_range(case, _latex(h), _latex)}" for case in cases)
     return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
 
 
@@ -185,7 +238,7 @@ def _set_as_text(domain: sp.Set) -> str:
 def _range(of: Case | Regime, variable: str, show: Callable[[Any], str]) -> str:
     lo, hi = (f"{end:.10g}" if isinstance(end, float) else show(end) for end in (of.lo, of.hi))
     if of.hi in (sp.oo, math.inf):
-        return f"{variable} > {lo}" if of.lo != -sp.oo else f"all {variable}"
+        return f"{variable} > {lo}" if of.lo != -sp.oo else "all h"
     return f"{variable} < {hi}" if of.lo == -sp.oo else f"{lo} < {variable} < {hi}"
 
 

@@ -1,9 +1,9 @@
-"""The prox with its own lam for each entry, as batches and belief propagation need it."""
+"""The prox with its own lam for each entry, and the minimum of J, which is its limit."""
 
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from theory.terms.shape import Arc, Shape, is_infinite
 from theory.terms.term import PerEntry, taken
 
 _LARGEST = 1.7e308
+
+
+class _Objective(NamedTuple):
+    """(x - h)^2/(2 lam) + J(x) + tilt x. Either lam is infinite, or there is no tilt."""
+
+    h: Array
+    lam: PerEntry
+    tilt: PerEntry = 0.0
 
 
 def ramp_prox(shape: Shape, h: Array, lam: Any, out: Array) -> Array:
@@ -56,7 +64,7 @@ def prox(shape: Shape, h: Array, lam: PerEntry) -> Array:
     """For any J, and vectors: the best of all local minimisers. A continuous prox has only one."""
     continuous = shape.convex or np.max(lam) < shape.jump_lam
     best, least = np.full(h.shape, np.nan), np.full(h.shape, np.inf)
-    for arc, entries, x in _local_minimisers(shape, h, lam, 0.0, continuous):
+    for arc, entries, x in _local_minimisers(shape, _Objective(h, lam), continuous):
         if continuous:
             best[entries] = x
             continue
@@ -77,7 +85,7 @@ def slope(shape: Shape, x: Array, lam: PerEntry) -> Array:
     return gain
 
 
-def net(a: PerEntry, b: PerEntry) -> Array:
+def net(a: Number, b: Number) -> Array:
     """a + b, which is zero if no more than rounding is left of it."""
     return np.where(np.abs(a + b) < 4 * FLOAT.eps * np.abs(b), 0.0, a + b)
 
@@ -88,8 +96,8 @@ def minimum(shape: Shape, tilt: Array) -> tuple[Array, Array, Array]:
 
     Where that is only approached, both are the infinity at which it is.
     """
-    found = []
-    for part, entries, x in _local_minimisers(shape, 0 * tilt, math.inf, tilt, shape.convex):
+    found, objective = [], _Objective(0 * tilt, math.inf, tilt)
+    for part, entries, x in _local_minimisers(shape, objective, shape.convex):
         value = part.value(x, entries) if isinstance(part, Arc) else taken(part.value, entries)
         found.append(np.full((3, len(tilt)), np.inf))
         found[-1][:, entries] = x, x, np.fmin(value + tilt[entries] * x, np.inf)
@@ -115,18 +123,19 @@ def minimum(shape: Shape, tilt: Array) -> tuple[Array, Array, Array]:
 
 
 def _local_minimisers(
-    shape: Shape, h: Array, lam: PerEntry, tilt: PerEntry, convex: bool
+    shape: Shape, of: _Objective, convex: bool
 ) -> Iterator[tuple[Arc | Knot, Entries, Array]]:
-    """Of (x - h)^2/(2 lam) + J(x) + tilt x: parts of J, the entries with one there, and its x.
+    """Parts of J, the entries that may have a local minimiser there, and that x or else NaN.
 
-    Where J'' is monotone there is at most one. If there is none, x may be NaN.
+    Where J'' is monotone there is at most one.
     """
-    tilted = isinstance(tilt, np.ndarray)
+    h, lam, tilt = of
+    entries: Entries
 
     def rise(x: Number, slope: Number) -> Number:
-        if is_infinite(x):
-            return net(slope, tilt) if tilted else x
-        return net(slope, tilt) if tilted else (x - h) + lam * slope
+        if isinstance(tilt, np.ndarray):
+            return net(slope, tilt)
+        return x if is_infinite(x) else (x - h) + lam * slope
 
     for knot in shape.knots:
         entries = np.flatnonzero((rise(knot.x, knot.left) <= 0) & (rise(knot.x, knot.right) >= 0))
@@ -141,9 +150,9 @@ def _local_minimisers(
                 held = held & (lam * np.maximum(lo.curvature, hi.curvature) > -1) & (lo.x < hi.x)
             entries = slice(None) if held is True else np.flatnonzero(held & (h == h))
             if len(h[entries]):
-                ends = (End(*(taken(a, entries) for a in end)) for end in (lo, hi))
-                given = (taken(a, entries) for a in (h, lam, tilt))
-                yield arc, entries, _root(arc, entries, *ends, *given, whole)
+                first, last = (End(*(taken(a, entries) for a in end)) for end in (lo, hi))
+                objective = _Objective(*(taken(a, entries) for a in of))
+                yield arc, entries, _root(arc, entries, first, last, objective, whole)
 
 
 def _bend(arc: Arc, x: Number) -> End:
@@ -151,7 +160,9 @@ def _bend(arc: Arc, x: Number) -> End:
     here = End(x, None, arc.slope(x), arc.curvature(x))
     if not arc.varying:
         return here
-    return End(*(a if a is None else np.where(x == x, a, b) for a, b in zip(here, arc.hi, strict=True)))
+    return End(
+        *(a if a is None else np.where(x == x, a, b) for a, b in zip(here, arc.hi, strict=True))
+    )
 
 
 def _holds(end: End, outwards: Number, lam: PerEntry, convex: bool) -> Number:
@@ -163,16 +174,8 @@ def _holds(end: End, outwards: Number, lam: PerEntry, convex: bool) -> Number:
     return (outwards > 0) | ((np.abs(end.x) < np.inf) & ~np.greater(lam * end.curvature, -1))
 
 
-def _root(
-    arc: Arc,
-    entries: Entries,
-    lo: End,
-    hi: End,
-    h: Array,
-    lam: Number,
-    tilt: Number,
-    convex: bool,
-) -> Array:
+def _root(arc: Arc, entries: Entries, lo: End, hi: End, of: _Objective, convex: bool) -> Array:
+    h, lam, tilt = of
     rate = 1 / lam
     a, b = np.nextafter(lo.x, np.inf), np.nextafter(hi.x, -np.inf)
     if arc.quadratic:
@@ -220,7 +223,7 @@ def _root_by_table(arc: Arc, h: Array, lam: PerEntry) -> Array:
 def root_in_cell(
     arc: Arc, h: Array, lam: PerEntry, xs: Array, cell: Array, h_lo: Array, h_hi: Array
 ) -> Array:
-    """The x with x + lam J'(x) = h, given that this is h_lo at xs[cell - 1] and h_hi at xs[cell]."""
+    """The x with x + lam J'(x) = h. That sum is h_lo at xs[cell - 1] and h_hi at xs[cell]."""
 
     def excess(x: Array, some: Entries) -> tuple[Array, Array]:
         each = taken(lam, some)

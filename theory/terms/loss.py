@@ -3,8 +3,9 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -19,8 +20,9 @@ from theory.symbolic.effort import analysing
 from theory.symbolic.language import LOSS, MARGIN_LOSSES, X, Y, Z
 from theory.symbolic.layout import GENERIC_LAM
 from theory.symbolic.parse import parse
-from theory.symbolic.separation import separated, square_factor
+from theory.symbolic.separation import Separated, separated, square_factor, with_value
 from theory.terms.composed import Composed
+from theory.terms.derivation import Derivation, Notation, composed, derive
 from theory.terms.penalty import Penalty
 from theory.terms.square import Square
 from theory.terms.term import Term
@@ -77,15 +79,35 @@ class Loss:
         """Convex in z at 0, at 1, and at a y in each decade from 1e-6 to 1e6, of either sign."""
         return all(term.convex for term in self._samples())
 
+    @cached_property
+    def smooth(self) -> bool:
+        """Without a kink or a wall in z, at the same values of y."""
+        return all(term.smooth for term in self._samples())
+
     def _samples(self) -> Iterator[Term]:
+        if not self.is_square and (form := _separated(self.expression)) and form.parts.w == 1:
+            yield form.J  # then y only shifts, stretches and tilts it
+            return
         for y in _SAMPLES:
             with suppress(NoProxError):
                 yield self.on(np.array([y]))
 
-    @cached_property
-    def smooth(self) -> bool:
-        """Without a kink or a wall in z, at every y that it accepts."""
-        return self.is_square or _separated(self.expression)[0].smooth
+    def derivation(self, y: float | None = None) -> Derivation:
+        """The prox in z, to print or plot: for every y if there is one formula, or else at y = 1.
+
+        With `y`, it is for that response. The plot is always for one response.
+        """
+        at, form = 1.0 if y is None else inputs.real("y", y), _separated(self.expression)
+        self.on(np.array([at]))
+        fixed = Penalty(with_value(self.expression, at))
+        if y is None and form:
+            notation = Notation("l(y, z)", self.formula, Z, y=at)
+            found = derive(self.expression, form.J.shape, form.J.convex, notation)
+            return replace(composed(found, form.parts), shape_at=fixed.shape)
+        with analysing():
+            in_z = fixed.expression.xreplace({X: Z})
+            notation = Notation(f"l({at:g}, z)", str(in_z), Z)
+        return derive(in_z, fixed.shape, fixed.convex, notation)
 
     def responses(self, y: ArrayLike, rows: int) -> tuple[Array, Array | None]:
         """The user's y as numbers, and the two classes if they were recoded as -1 and 1."""
@@ -106,18 +128,24 @@ class Loss:
         if (a := self._square_factor) and (a == 1 or exact(float(1 / a)) == 1 / a):
             return Square(y, float(1 / a))
         y, form = inputs.finite_array("y", y), _separated(self.expression)
-        composed = Composed(*form, y) if form else None
-        term = composed if composed and composed.regular else Varying.of(self.expression, y)
+        fast = Composed(form.J, form.coefficients, y) if form else None
+        term = fast if fast and fast.regular else Varying.of(self.expression, y)
         if (unbounded := ~np.isfinite(term.minimum[2])).any():
             raise refusal(self.expression, y, unbounded, "it is unbounded below in z")
         return term
 
 
+class _Form(NamedTuple):
+    parts: Separated
+    J: Penalty
+    coefficients: list[Function]
+
+
 @lru_cache(maxsize=64)
-def _separated(expression: sp.Expr) -> tuple[Penalty, list[Function]] | None:
+def _separated(expression: sp.Expr) -> _Form | None:
     with analysing(), suppress(NoProxError):  # then its sign depends on y, or no y is accepted
         if parts := separated(expression):
-            return Penalty(parts.J), [Function(part.xreplace({Y: X})) for part in parts[1:]]
+            return _Form(parts, Penalty(parts.J), [Function(p.xreplace({Y: X})) for p in parts[1:]])
     return None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -12,17 +12,15 @@ from theory.base.errors import InputError, NoProxError
 from theory.base.threads import MPMATH_LOCK, cached_property
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, clip, log, precision
 from theory.symbolic.effort import analysing
-from theory.symbolic.language import LAM
+from theory.symbolic.language import LAM, X
 from theory.symbolic.layout import GENERIC_LAM, layout_at
 from theory.symbolic.parse import parse
 from theory.terms import entrywise
 from theory.terms.denoiser import BLOCK, Denoiser, Jump, as_arguments, as_numbers, in_blocks
+from theory.terms.derivation import Derivation, Notation, derive
 from theory.terms.graph import Graph
 from theory.terms.shape import Shape
 from theory.terms.term import PerEntry, Term, Weighted
-
-if TYPE_CHECKING:
-    from theory.terms.derivation import Derivation
 
 _FEW_LAMS = 64
 
@@ -62,12 +60,10 @@ class Penalty(Denoiser, Term):
     def _repr_latex_(self) -> str:
         return self.derivation()._repr_latex_()
 
-    def derivation(self) -> "Derivation":
+    def derivation(self) -> Derivation:
         """Domain, convexity, breakpoints and the prox in closed form, to print or plot."""
-        from theory.terms.derivation import derive
-
-        with analysing():
-            return derive(self)
+        notation = Notation("J(x)", self.formula, X, threshold=self.depends_on_lam)
+        return derive(self.expression, self.shape, self.convex, notation)
 
     @cached_property
     def depends_on_lam(self) -> bool:
@@ -102,7 +98,7 @@ class Penalty(Denoiser, Term):
 
     def _shape_with_prox(self, lam: Number, largest: Number, arithmetic: Arithmetic) -> Shape:
         shape = self.shape(lam, arithmetic)
-        if largest >= shape.max_lam * (1 - 4 * arithmetic.eps):
+        if not shape.has_prox(largest):
             raise NoProxError(
                 f"{self.formula} has no prox at lam = {float(largest):g}: it falls so fast that "
                 f"lam must be below {float(shape.max_lam):g}"
@@ -210,7 +206,8 @@ class Penalty(Denoiser, Term):
             return entrywise.slope(shape, x, lam) if slope else x
 
         if not np.ndim(lam):
-            return in_blocks(h, lambda block, out: np.copyto(out, searched(_widened(block), lam)))
+            curved = not self.shape(lam).quadratic
+            return in_blocks(h, lambda b, out: np.copyto(out, searched(_widened(b), lam)), curved)
         lam = np.broadcast_to(lam, h.shape)
         if shape:
             x = searched(_widened(h).ravel(), _widened(lam).ravel())
@@ -228,7 +225,7 @@ class Penalty(Denoiser, Term):
         return super().denoise(h, lam, tau)
 
     def _denoise_one(self, h: Array, lam: float, tau: float) -> tuple[Array, float]:
-        if lam >= self.shape(lam).max_lam * (1 - 1e-15):
+        if not self.shape(lam).has_prox(lam):
             return np.full_like(h, np.nan), math.nan  # the run ends as diverged
         graph, slopes = self.graph(lam), []
 
@@ -236,7 +233,7 @@ class Penalty(Denoiser, Term):
             out[:], slope = graph.prox_and_slope(_widened(block))
             slopes.append(slope.sum())
 
-        x = in_blocks(h, work)
+        x = in_blocks(h, work, curved=not graph.shape.quadratic)
         from_jumps = sum(jump.size * _density(h, jump.h, tau) for jump in graph.jumps)
         return x, float(sum(slopes) / len(h) + from_jumps)
 

@@ -1,7 +1,7 @@
 """The prox as formulas in h and lam, for each range of lam in which its form stays the same."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import mpmath
@@ -14,8 +14,9 @@ from theory.symbolic.effort import analysing, factored
 from theory.symbolic.language import LAM, H, X
 from theory.symbolic.layout import Knot
 from theory.terms.graph import Graph
-from theory.terms.penalty import Penalty
+from theory.terms.shape import Shape
 
+ShapeAt = Callable[[float], Shape]  # of a penalty, given lam
 ETA = sp.Symbol("eta", real=True)
 _SCAN = np.geomspace(1.01e-8, 1.01e8, 33)
 
@@ -37,40 +38,45 @@ class Regime(NamedTuple):
     cases: list[Case]
 
 
-def regimes(penalty: Penalty) -> list[Regime]:
+def regimes(shape_at: ShapeAt) -> list[Regime]:
     """Changes of form are looked for between lam = 1e-8 and 1e8."""
-    forms = [_form(penalty, lam) for lam in _SCAN.tolist()]
+    forms = [_form(shape_at, lam) for lam in _SCAN.tolist()]
     ends = [0.0]
     for i in np.flatnonzero([a != b for a, b in zip(forms, forms[1:], strict=False)]):
         lo = float(_SCAN[i])
-        while _form(penalty, lo) != forms[i + 1] and len(ends) < 20:
-            ends.append(_change(penalty, lo, float(_SCAN[i + 1])))
+        while _form(shape_at, lo) != forms[i + 1] and len(ends) < 20:
+            ends.append(_change(shape_at, lo, float(_SCAN[i + 1])))
             lo = ends[-1] * (1 + 1e-5)
     found = []
     for lo, hi in zip(ends, [*ends[1:], math.inf], strict=True):
         inner = np.geomspace(lo or min(hi, 10) / 100, min(hi, max(10, 100 * lo)), 5)[1:-1] * 1.0001
-        if _form(penalty, inner[1]) is not None:
-            found.append(Regime(lo, hi, _cases([penalty.graph(lam) for lam in inner.tolist()])))
+        if _form(shape_at, inner[1]) is not None:
+            found.append(
+                Regime(lo, hi, _cases([Graph(shape_at(lam), lam) for lam in inner.tolist()]))
+            )
     return found
 
 
-def _form(penalty: Penalty, lam: float) -> Any:
+def _form(shape_at: ShapeAt, lam: float) -> Any:
     try:
-        graph = penalty.graph(float(lam))
+        shape = shape_at(lam)
     except NoProxError:
         return None
+    if not shape.has_prox(lam):
+        return None
+    graph = Graph(shape, float(lam))
     return [id(_symbolic(graph, segment)) for segment in graph.segments], len(graph.jumps)
 
 
-def _change(penalty: Penalty, lo: float, hi: float) -> float:
-    form = _form(penalty, lo)
+def _change(shape_at: ShapeAt, lo: float, hi: float) -> float:
+    form = _form(shape_at, lo)
     while hi > lo * (1 + 1e-9):
         lo, hi = (
-            (middle, hi) if _form(penalty, middle := (lo * hi) ** 0.5) == form else (lo, middle)
+            (middle, hi) if _form(shape_at, middle := (lo * hi) ** 0.5) == form else (lo, middle)
         )
-    shape = penalty.shape(hi)
+    shape = shape_at(hi)
     known = [lam for lam in (shape.jump_lam, shape.max_lam) if math.isclose(lam, hi, rel_tol=1e-6)]
-    return known[0] if known and not penalty.depends_on_lam else float(f"{hi:.8g}")
+    return known[0] if known and shape is shape_at(lo) else float(f"{hi:.8g}")
 
 
 def _symbolic(graph: Graph, segment: Any) -> Any:

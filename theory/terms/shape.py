@@ -13,7 +13,6 @@ from theory.numerics.roots import Entries
 from theory.symbolic.grid import extrema, graded_grid, graded_grids
 from theory.symbolic.layout import End, Knot, Layout, Piece
 
-
 _ALL = slice(None)
 _SCANNED = 256  # rows whose grids are held at once
 
@@ -132,6 +131,9 @@ class Shape:
         self.tails = [end for end in (lo, hi) if is_infinite(end.x)]
         self.max_lam = _where_parabola_flattens(_least(end.curvature for end in self.tails))
 
+    def has_prox(self, lam: Number) -> bool:
+        return bool(lam < self.max_lam * (1 - 4 * self.arithmetic.eps))
+
     @cached_property
     def has_convex_joins(self) -> bool:
         """J is finite on one interval, continuous there, and no kink points upwards."""
@@ -171,7 +173,9 @@ class Shape:
 
     def curvature(self, x: Array) -> Array:
         at_knots = [
-            after.lo.curvature if isinstance(after, Arc) and _always(after.lo.x == k.x) else math.inf
+            after.lo.curvature
+            if isinstance(after, Arc) and _always(after.lo.x == k.x)
+            else math.inf
             for k, after in zip(self.parts, [*self.parts[1:], None], strict=True)
             if isinstance(k, Knot)
         ]

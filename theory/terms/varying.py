@@ -78,12 +78,14 @@ class Varying(Term):
     def _precisely(self, f: Callable[..., Number], digits: int, *arguments: Number) -> Array:
         """f(shape, *arguments) on each entry, in mpmath."""
         with precision(digits) as exact:
-            columns = np.broadcast_arrays(self._labels, np.abs(self.y), *map(exact.array, arguments))
+            columns = np.broadcast_arrays(
+                self._labels, np.abs(self.y), *map(exact.array, arguments)
+            )
             found = [
                 f(Shape(self._layouts[label][0], exact.number(y), exact), *map(np.atleast_1d, rest))
                 for label, y, *rest in zip(*map(np.ravel, columns), strict=True)
             ]
-        return np.moveaxis(found, 0, -1).reshape(-1, *self.y.shape)
+        return np.moveaxis(np.array(found), 0, -1).reshape(-1, *self.y.shape)
 
     @cached_property
     def convex(self) -> bool:
