@@ -227,7 +227,7 @@ def test_identity():
 def test_the_derivation_states_the_prox_for_every_y(formula):
     loss, checked = th.Loss(formula), 0
     (regime,), ranged = (found := loss.derivation()).regimes, found.notation.h
-    for y, h in (2.0, -3.0), (2.0, 0.3), (0.4, 1.1), (0.4, 5.0):
+    for y, h in (2.0, -3.0), (2.0, 0.8), (0.4, 1.1), (0.4, 5.0):
         z, slope = loss.on(np.array([y])).prox_and_slope(np.array([h]), 0.7)
         values = {"y": y, "h": h, "lam": 0.7, "eta": z[0]}
 

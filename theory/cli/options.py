@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-import theory as th
 from theory.base.errors import InputError
 
 Decorator = Callable[[Any], Any]
@@ -58,10 +57,6 @@ def parameter_values(parameters: Sequence[str]) -> dict[str, Any]:
     if malformed := [item for item in parameters if "=" not in item]:
         raise InputError(f"--set takes NAME=VALUE, not {malformed[0]!r}")
     return {name.strip(): value for name, value in (item.split("=", 1) for item in parameters)}
-
-
-def make_penalty(formula: str, parameters: Sequence[str]) -> "th.Penalty":
-    return th.Penalty(formula, **parameter_values(parameters))
 
 
 def report(result: Any, as_json: bool, plot: Path | None = None, text: str | None = None) -> None:

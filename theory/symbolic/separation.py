@@ -27,7 +27,9 @@ class Separated(NamedTuple):
 def separated(loss: sp.Expr) -> Separated | None:
     loss = loss.replace(lambda e: isinstance(e, Relational), lambda e: e.func(e.lhs - e.rhs, 0))
     lines = {e: line for e in sp.preorder_traversal(loss) if (line := _line(e))}
-    for s, b in sorted(dict.fromkeys(lines.values()), key=lambda line: sum(map(size, line)) + (line[1] != 0)):
+    for s, b in sorted(
+        dict.fromkeys(lines.values()), key=lambda line: sum(map(size, line)) + (line[1] != 0)
+    ):
         s, b = (factored(part / s.as_coeff_Mul()[0]) for part in (s, b))
         in_x = {e: factored(a / s) * X + factored(d - a * b / s) for e, (a, d) in lines.items()}
         weights: dict[sp.Expr, sp.Expr] = {}
