@@ -158,6 +158,17 @@ def test_overflow_is_infinite_and_large_margins_are_exact():
     )
 
 
+def test_a_far_outlier_does_not_swamp_its_fit():
+    term = th.Loss("huber").on(np.array([1e20, -1e13, 0.5]))
+    assert_allclose(term.prox(np.full(3, 0.3), 1.0), [1.3, -0.7, 0.4], rtol=1e-15)
+
+
+@pytest.mark.parametrize("formula", ["poisson", "(y - exp(z))**2"])
+def test_a_term_survives_pickling(formula):
+    term, h = th.Loss(formula).on(np.array([0.0, 2.5])), np.array([1.0, -1.0])
+    assert_array_equal(term.prox(h, 0.7), pickle.loads(pickle.dumps(term)).prox(h, 0.7))
+
+
 def test_convexity_is_that_of_the_responses_given():
     loss = th.Loss("z**4 + (2 - y)*z**2 + exp(z)")  # the least of 12 z^2 + exp(z) is 0.98
     assert loss.on(np.array([-3, 0.5, 2.48])).convex
@@ -174,6 +185,8 @@ def test_convexity_is_that_of_the_responses_given():
         ("log(1 + exp(z)) - y*z", [0, 1, -1], "unbounded"),
         ("(y - 3)*log(1 + z^2) + exp(-z^2)", [4, 5, 2], "unbounded"),
         ("(log(y) - z)^2", [1, 2, -2], "for no z"),
+        ("abs(sqrt(y) - z)", [1, 2, -2], "for no z"),
+        ("(sqrt(y) - sqrt(z))^2", [1, 0, -1], "for no z"),
         ("(y - z)^2/y^2", [1, 2, 0], "for no z"),
     ],
 )

@@ -102,6 +102,9 @@ class Function:
         if expression.has(*GROWING):
             self._rescaled = _lambdified(_scaled(expression), "array")
 
+    def __reduce__(self) -> tuple[type, tuple[sp.Expr], dict[str, Array]]:
+        return Function, (self.expression,), {"unsafe": self.unsafe}
+
     def __call__(self, x: Any, lam: Number) -> Any:
         if isinstance(x, np.ndarray):
             if x.dtype == object:
@@ -234,6 +237,9 @@ class Constants:
         self._varying = [e for e in dict.fromkeys(self.expressions) if e.has(LAM)]
         self._floats = {e: float(e.evalf(30)) for e in self.expressions if not e.has(LAM)}
         self._in_floats = _lambdified(self._varying, "math", [LAM])
+
+    def __reduce__(self) -> tuple[type, tuple[list[sp.Expr]]]:
+        return Constants, (self.expressions,)
 
     @cached_property
     def _on_arrays(self) -> dict[sp.Expr, Function]:

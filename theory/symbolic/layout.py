@@ -13,7 +13,7 @@ from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, exact
 from theory.symbolic.asymptotics import limit
 from theory.symbolic.compiled import Constants, Function, most_accurate
 from theory.symbolic.effort import DIGITS, analysing, expands_well, size
-from theory.symbolic.language import X
+from theory.symbolic.language import X, Y, Z
 from theory.symbolic.oracle import Oracle
 from theory.symbolic.splitting import Interval, split, value_at
 
@@ -60,8 +60,8 @@ class Layout:
     At a knot J takes the least of its value and its limits, so that a minimiser exists.
     """
 
-    def __init__(self, formula: sp.Expr, lam: float) -> None:
-        oracle = Oracle(sp.Rational(exact(lam)))
+    def __init__(self, formula: sp.Expr, lam: float, y: sp.Expr) -> None:
+        oracle = Oracle(sp.Rational(exact(lam)), y)
         intervals = _merged(split(formula, oracle), formula, oracle)
         pieces = [None if i.smooth is sp.oo else _piece(i, oracle) for i in intervals]
         self.parts: list[Knot | Piece] = []
@@ -74,7 +74,7 @@ class Layout:
                 self.parts.append(piece)
         if not self.parts:
             raise NoProxError(f"the formula {formula} is finite and real nowhere")
-        self.even = bool(formula.xreplace({X: -X}) == formula)
+        self.even = bool(formula.xreplace({X: -X, Z: -Z}) == formula)
         self._guards = oracle.guards
         self.borderline = 0 in self._guards.values()  # it holds at isolated values of lam only
         self._constants = Constants([*self._guards, *self._numbers()])
@@ -103,13 +103,13 @@ class Layout:
 
 
 @lru_cache(maxsize=256)
-def _known_layouts(formula: sp.Expr) -> list[Layout]:
+def _known_layouts(formula: sp.Expr, y: sp.Expr) -> list[Layout]:
     return []
 
 
-def layout_at(formula: sp.Expr, lam: float) -> Layout:
+def layout_at(formula: sp.Expr, lam: float, y: sp.Expr = Y) -> Layout:
     """Derived once, and again only for a lam at which the knots change order."""
-    known = _known_layouts(formula)
+    known = _known_layouts(formula, y)
 
     def found() -> Layout | None:
         return next((layout for layout in known if layout.holds_at(lam)), None)
@@ -118,7 +118,7 @@ def layout_at(formula: sp.Expr, lam: float) -> Layout:
         return layout
     with analysing():
         if not (layout := found()):  # another thread may have derived it while this one waited
-            known.append(layout := Layout(formula, lam))
+            known.append(layout := Layout(formula, lam, y))
     return layout
 
 

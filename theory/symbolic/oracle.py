@@ -22,7 +22,7 @@ from theory.symbolic.effort import (
     size,
 )
 from theory.symbolic.grid import extrema, graded_grid
-from theory.symbolic.language import LAM, X
+from theory.symbolic.language import LAM, X, Y, Z
 
 _NEGLIGIBLE = sp.Float("1e-100")
 _MOST_ZEROS = 64
@@ -32,8 +32,9 @@ _UNDEFINED = (sp.nan, sp.zoo, sp.AccumBounds)
 class Oracle:
     """Answers at one value of lam. They hold for every lam at which `guards` keep their signs."""
 
-    def __init__(self, lam: sp.Rational) -> None:
+    def __init__(self, lam: sp.Rational, y: sp.Expr = Y) -> None:
         self.lam = lam
+        self.given = {Z: X, Y: y}  # a loss is a penalty in z, whose y is a number, lam or -lam
         self.guards: dict[sp.Expr, int] = {}
         self._work = 0
         # Every piece asks again about the same parts of the formula.

@@ -1,16 +1,12 @@
-"""A formula in y and z, rewritten as a penalty in x."""
+"""A formula in y and z, rewritten as one penalty in x."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import sympy as sp
 from sympy.core.relational import Relational
 
-from theory.numerics.arithmetic import exact
-from theory.symbolic.effort import analysing, expands_well, factored, size
-from theory.symbolic.language import LAM, X, Y, Z
-from theory.symbolic.oracle import Oracle
-from theory.symbolic.splitting import split
+from theory.symbolic.effort import expands_well, factored, size
+from theory.symbolic.language import X, Y, Z
 
 
 class Separated(NamedTuple):
@@ -66,26 +62,3 @@ def square_factor(loss: sp.Expr) -> sp.Expr | None:
         return None
     a = sp.expand(loss.diff(Z, 2))
     return a if a.is_number and a > 0 and sp.expand(loss - a * (Y - Z) ** 2 / 2) == 0 else None
-
-
-@lru_cache(maxsize=256)
-def with_sign(loss: sp.Expr, sign: int) -> sp.Expr:
-    """The loss for all y of one sign, with lam for |y|."""
-    with analysing():
-        return loss.xreplace({Z: X, Y: sign * LAM})
-
-
-@lru_cache(maxsize=256)
-def with_value(loss: sp.Expr, y: float) -> sp.Expr:
-    """The loss at one y. A factor that vanishes there keeps its domain: 0 log(z) needs z >= 0."""
-    with analysing():
-        value, oracle = sp.Rational(exact(y)), Oracle(sp.S.One)
-        symbolic = loss.xreplace({Z: X, Y: LAM - 1 + value})
-        ends = (
-            [end.xreplace({LAM: sp.S.One}) for end in (lo, hi)]
-            for lo, hi, smooth in split(symbolic, oracle)
-            if smooth is sp.oo
-        )
-        outside = sp.Or(*(sp.And(lo < X, hi > X) for lo, hi in ends))
-        at_y = oracle.substituted(loss.xreplace({Z: X}), value, Y)
-        return sp.oo if at_y.has(sp.nan, sp.zoo) else sp.Piecewise((sp.oo, outside), (at_y, True))

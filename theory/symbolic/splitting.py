@@ -7,7 +7,7 @@ from sympy.core.relational import Relational
 
 from theory.base.errors import InputError, NoProxError
 from theory.symbolic.effort import built
-from theory.symbolic.language import GROWING, X
+from theory.symbolic.language import GROWING, X, Z
 from theory.symbolic.oracle import Oracle
 
 MAX_PIECES = 100
@@ -47,7 +47,8 @@ def split(formula: sp.Expr, oracle: Oracle) -> list[Interval]:
 
 def _tower(node: sp.Basic) -> int:
     """How high exponentials are stacked. A power c**x counts twice, as SymPy expands it exactly."""
-    own = 2 if node.is_Pow and node.args[1].has(X) else isinstance(node, GROWING) and node.has(X)
+    growing = isinstance(node, GROWING) and node.has(X, Z)
+    own = 2 if node.is_Pow and node.args[1].has(X, Z) else growing
     return own + max(map(_tower, node.args), default=0)
 
 
@@ -90,8 +91,8 @@ class _Resolver:
         return self.sign(a - b)
 
     def resolve(self, node: Any) -> Any:
-        if node.is_Atom:
-            return node
+        if node.is_Atom:  # put in only now, or SymPy would drop the domain of 0*log(z) or sqrt(y)
+            return self.oracle.given.get(node, node)
         if isinstance(node, sp.Piecewise):
             return next((self.resolve(e) for e, test in node.args if self.holds(test)), sp.oo)
         self.oracle.spend(4)

@@ -25,6 +25,10 @@ class Composed(Term):
         self._w, self._s, self._b, self._c, self._k = self._numbers(None)
         self._shifted, self._tilted = np.any(self._b), np.any(self._c) or np.any(self._k)
 
+    @cached_property
+    def _offsets(self) -> Array:
+        return np.abs(self._b / self._s)
+
     @property
     def regular(self) -> bool:
         """The form holds in every row, and c z does not cancel a tail of J, and digits with it."""
@@ -122,14 +126,23 @@ class Composed(Term):
         return s * (h - lam * c if self._tilted else h) + b, lam * (w * s**2)
 
     def prox(self, h: Array, lam: PerEntry, digits: int | None = None) -> Array:
-        return self._z(self.J.prox(*self._inner(h, lam, digits), digits), digits)
+        z = self._z(self.J.prox(*self._inner(h, lam, digits), digits), digits)
+        return z if digits else self._mended(z, h, lam)
+
+    def _mended(self, z: Array, h: Array, lam: PerEntry) -> Array:
+        """The rounding of a far outlier y would swamp z, which then comes from z = h - lam l'."""
+        if not self._shifted or not (far := self._offsets > 1e4 * (np.abs(z) + np.abs(h))).any():
+            return z
+        left, right = self.subgradient(z)
+        gentle = (left == right) & (np.abs(lam * self.curvature(z)) < 1)
+        return np.where(far & gentle, h - lam * left, z)
 
     def slope(self, h: Array, lam: PerEntry) -> Array:
         return self.J.slope(*self._inner(h, lam))
 
     def prox_and_slope(self, h: Array, lam: PerEntry) -> tuple[Array, Array]:
         u, slope = self.J.prox_and_slope(*self._inner(h, lam))
-        return self._z(u), slope
+        return self._mended(self._z(u), h, lam), slope
 
     def take(self, entries: Array) -> Term:
         return Composed(self.J, self.coefficients, self.y[entries])

@@ -73,7 +73,7 @@ def prox(shape: Shape, h: Array, lam: PerEntry) -> Array:
         better = (objective < least[entries]) | np.isnan(best[entries])
         best[entries] = np.where(better, x, best[entries])
         least[entries] = np.where(better, objective, least[entries])
-    return best
+    return best + 0 * h  # an infinite h has no prox
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,16 +14,17 @@ from numpy.typing import ArrayLike
 from theory.base import inputs
 from theory.base.errors import InputError, NoProxError
 from theory.base.threads import MPMATH_LOCK, cached_property
-from theory.numerics.arithmetic import Array, exact
+from theory.numerics.arithmetic import FLOAT, Array, exact
 from theory.symbolic.compiled import Function
 from theory.symbolic.effort import analysing
 from theory.symbolic.language import LOSS, MARGIN_LOSSES, X, Y, Z
-from theory.symbolic.layout import GENERIC_LAM
+from theory.symbolic.layout import GENERIC_LAM, layout_at
 from theory.symbolic.parse import parse
-from theory.symbolic.separation import Separated, separated, square_factor, with_value
+from theory.symbolic.separation import Separated, separated, square_factor
 from theory.terms.composed import Composed
 from theory.terms.derivation import Derivation, Notation, composed, derive
 from theory.terms.penalty import Penalty
+from theory.terms.shape import Shape
 from theory.terms.square import Square
 from theory.terms.term import Term
 from theory.terms.varying import Varying, refusal
@@ -98,16 +99,16 @@ class Loss:
         With `y`, it is for that response. The plot is always for one response.
         """
         at, form = 1.0 if y is None else inputs.real("y", y), _separated(self.expression)
-        self.on(np.array([at]))
-        fixed = Penalty(with_value(self.expression, at))
-        if y is None and form:
-            notation = Notation("l(y, z)", self.formula, Z, y=at)
-            found = derive(self.expression, form.J.shape, form.J.convex, notation)
-            return replace(composed(found, form.parts), shape_at=fixed.shape)
+        term = self.on(np.array([at]))
         with analysing():
-            in_z = fixed.expression.xreplace({X: Z})
-            notation = Notation(f"l({at:g}, z)", str(in_z), Z)
-        return derive(in_z, fixed.shape, fixed.convex, notation)
+            response = sp.Rational(exact(at))
+            shape_at = partial(_same, Shape(layout_at(self.expression, 1.0, response), 1.0, FLOAT))
+            if y is None and form:
+                notation = Notation("l(y, z)", self.formula, Z, y=at)
+                found = derive(self.expression, form.J.shape, form.J.convex, notation)
+                return replace(composed(found, form.parts), shape_at=shape_at)
+            in_z = self.expression.subs(Y, response)
+            return derive(in_z, shape_at, term.convex, Notation(f"l({at:g}, z)", str(in_z), Z))
 
     def responses(self, y: ArrayLike, rows: int) -> tuple[Array, Array | None]:
         """The user's y as numbers, and the two classes if they were recoded as -1 and 1."""
@@ -133,6 +134,10 @@ class Loss:
         if (unbounded := ~np.isfinite(term.minimum[2])).any():
             raise refusal(self.expression, y, unbounded, "it is unbounded below in z")
         return term
+
+
+def _same(shape: Shape, lam: float) -> Shape:
+    return shape
 
 
 class _Form(NamedTuple):

@@ -9,10 +9,10 @@ import sympy as sp
 
 from theory.base.errors import InputError, NoProxError
 from theory.base.threads import MPMATH_LOCK, cached_property
-from theory.numerics.arithmetic import FLOAT, Array, Number, precision
+from theory.numerics.arithmetic import FLOAT, Array, Number, exact, precision
 from theory.symbolic.effort import beyond
+from theory.symbolic.language import LAM
 from theory.symbolic.layout import Layout, layout_at
-from theory.symbolic.separation import with_sign, with_value
 from theory.terms import entrywise
 from theory.terms.graph import Graph
 from theory.terms.shape import Shape
@@ -44,6 +44,7 @@ class Varying(Term):
     @classmethod
     def of(cls, loss: sp.Expr, y: Array) -> "Varying":
         layouts: list[tuple[Layout, bool]] = []
+        # Labels get an analysis of their own, and with it a table and exact cancellation.
         labels, special = np.full(y.shape, -1), np.isin(y, (-1, 0, 1))
         while (waiting := labels < 0).any():
             if len(layouts) == _MOST_LAYOUTS:
@@ -51,9 +52,9 @@ class Varying(Term):
             same = y == (first := float(y[waiting][0]))
             try:
                 if not (single := first in (-1, 0, 1)):
-                    layout = layout_at(with_sign(loss, int(np.sign(first))), abs(first))
+                    layout = layout_at(loss, abs(first), LAM if first > 0 else -LAM)
                 if single := single or layout.borderline:
-                    layout = layout_at(with_value(loss, first), 1.0)
+                    layout = layout_at(loss, 1.0, sp.Rational(exact(first)))
             except NoProxError as error:
                 nowhere = "nowhere" in str(error)
                 fault = "finite and real for no z" if nowhere else "unbounded below in z"
@@ -77,13 +78,15 @@ class Varying(Term):
 
     def _precisely(self, f: Callable[..., Number], digits: int, *arguments: Number) -> Array:
         """f(shape, *arguments) on each entry, in mpmath."""
-        with precision(digits) as exact:
-            columns = np.broadcast_arrays(
-                self._labels, np.abs(self.y), *map(exact.array, arguments)
+        with precision(digits) as arithmetic:
+            given = (
+                self._labels,
+                arithmetic.array(np.abs(self.y)),
+                *map(arithmetic.array, arguments),
             )
             found = [
-                f(Shape(self._layouts[label][0], exact.number(y), exact), *map(np.atleast_1d, rest))
-                for label, y, *rest in zip(*map(np.ravel, columns), strict=True)
+                f(Shape(self._layouts[label][0], y, arithmetic), *map(np.atleast_1d, rest))
+                for label, y, *rest in np.broadcast(*given)
             ]
         return np.moveaxis(np.array(found), 0, -1).reshape(-1, *self.y.shape)
 
