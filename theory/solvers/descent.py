@@ -12,12 +12,21 @@ from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
 from theory.numerics.line_search import step_length
 from theory.solvers.existence import require_a_minimiser
+from theory.solvers.multipliers import Round
 from theory.solvers.newton import RIDGE, Iterate, finish, natural_step
 from theory.terms.term import few_values
 
 STEPS = 500
 HASTY_STEPS = 10
 STEPS_PER_STAGE = 6
+CONVEX_STEPS = 40  # a round that needs more is left to the safeguard
+ROUNDS, HARDENING = 14, 4
+
+
+class _Position(NamedTuple):
+    x: Array
+    z: Array
+    objective: float
 
 
 class Smoothed(NamedTuple):
@@ -34,11 +43,14 @@ class Smoothed(NamedTuple):
     def _weight(self) -> float:
         return self.problem.compliance / (self.problem.compliance + self.softness)
 
-    def value(self, z: Array) -> float:
-        if (F := self.problem.F).smooth:
-            return self._weight * F(z).sum()
-        p = F.prox(h := z - self.softness * self.nu, self.softness)
-        return F(p).sum() + (h - p) @ (h - p) / (2 * self.softness)
+    def at(self, x: Array, z: Array | None = None) -> _Position:
+        F, z = self.problem.F, self.problem.A.times(x) if z is None else z
+        if F.smooth:
+            value = self._weight * F(z).sum()
+        else:
+            p = F.prox(h := z - self.softness * self.nu, self.softness)
+            value = F(p).sum() + (h - p) @ (h - p) / (2 * self.softness)
+        return _Position(x, z, value + self.problem.penalty(x).sum())
 
     def pull(self, z: Array) -> Array:
         """Minus the gradient."""
@@ -46,42 +58,49 @@ class Smoothed(NamedTuple):
             return -self._weight * F.subgradient(z)[0]
         return (F.prox(h := z - self.softness * self.nu, self.softness) - h) / self.softness
 
-    def curvature(self, z: Array) -> Array:
+    def pull_and_bends(self, z: Array) -> tuple[Array, Array]:
         if (F := self.problem.F).smooth:
-            return self._weight * F.curvature(z)
-        return (1 - F.slope(z - self.softness * self.nu, self.softness)) / self.softness
-
-    def at(self, x: Array) -> "_Position":
-        z = self.problem.A.times(x)
-        return _Position(x, z, self.value(z) + self.problem.penalty(x).sum())
+            return self.pull(z), self._weight * F.curvature(z)
+        p, slope = F.prox_and_slope(h := z - self.softness * self.nu, self.softness)
+        return (p - h) / self.softness, (1 - slope) / self.softness
 
 
-class _Position(NamedTuple):
-    x: Array
-    z: Array
-    objective: float
+def descents(problem: Problem, x: Array) -> Iterator[Round]:
+    """The method of multipliers with x as its unknown, which suits a tall A.
 
-
-def settled(problem: Problem, x: Array) -> Iterator[Iterate]:
-    """Tries at a stationary point below x. Objectives resolve half its digits, Newton the rest.
-
-    The kinks of a loss are smoothed, less at each try, about the multiplier of the try before.
+    The kinks of the loss are smoothed, less in each round, about the multiplier of the last.
     """
+    f = Smoothed(problem, 0 if problem.F.smooth else 10 * problem.compliance)
+    bent = np.zeros(problem.A.shape[0], bool)
+    for _ in range(ROUNDS if f.softness else 1):
+        if problem.convex:
+            x, settled = _newton(f, x, 1e-2 if f.softness else 1e-6)
+        else:
+            x, settled = descend(f, x), True
+        (nu, bends), was_bent = f.pull_and_bends(problem.A.times(x)), bent
+        bent = bends * f.softness > 0.999
+        yield Round(Iterate(x, nu), int((bent != was_bent).sum()), f.softness or np.inf)
+        if not settled:
+            return
+        f = Smoothed(problem, f.softness / HARDENING, nu)
+
+
+def stationary_points(problem: Problem, x: Array) -> Iterator[Iterate]:
+    """Tries at one below x. Objectives resolve half its digits, and Newton's method the rest."""
     natural, noise, J = natural_step(problem, x), np.random.default_rng(0), problem.penalty
-    kinked = problem.gamma and not problem.F.smooth
-    f = Smoothed(problem, 0 if problem.F.smooth else problem.compliance or 1e-9 * natural)
-    for _ in range(16 if kinked else 3):
-        x = descend(f, np.clip(x, *J.domain))
-        found = Iterate(x, f.pull(problem.A.times(x)))
-        for kappa in (f.softness or problem.compliance) / 4, 1e-6 * natural, 1e-3 * natural:
-            yield finish(problem, found, kappa, 1e-12 * natural).iterate
-        yield found
-        if kinked:
-            f = Smoothed(problem, f.softness / 4, found.nu)
-        else:  # equal or empty columns can hold descent on a saddle
-            x = x + 0.01 * np.equal(*J.subgradient(x)) * problem.units(x) * noise.normal(
-                size=len(x)
-            )
+    for _ in range(3):
+        x = np.clip(x, *J.domain)
+        if problem.gamma:
+            found = (each.iterate for each in descents(problem, x))
+        else:
+            x = descend(f := Smoothed(problem, 1e-9 * natural), x)
+            found = (each for each in [Iterate(x, f.pull(problem.A.times(x)))])
+        for x, nu in found:
+            for kappa in (problem.compliance or 1e-9 * natural) / 4, 1e-6 * natural, 1e-3 * natural:
+                yield finish(problem, Iterate(x, nu), kappa, 1e-12 * natural).iterate
+            yield Iterate(x, nu)
+        # Equal or empty columns can hold descent on a saddle.
+        x = x + 0.01 * np.equal(*J.subgradient(x)) * problem.units(x) * noise.normal(size=len(x))
 
 
 def by_continuation(problem: Problem) -> Array:
@@ -97,6 +116,17 @@ def by_continuation(problem: Problem) -> Array:
     return x
 
 
+def _newton(f: Smoothed, x: Array, share: float) -> tuple[Array, bool]:
+    """For a convex problem: steps until the gradient has this share of its first size."""
+    here, enough = f.at(x), 0.0
+    for _ in range(CONVEX_STEPS):
+        (here, gradient), before = _slide(f, here, enough), here
+        if here is before:
+            return here.x, gradient <= enough or not enough
+        enough = enough or share * gradient
+    return here.x, False
+
+
 def descend(f: Smoothed, x: Array, steps: int = STEPS) -> Array:
     """Jumps of single entries choose the pieces of J, and Newton steps move within them."""
     problem, here, quick = f.problem, f.at(x), True
@@ -104,14 +134,14 @@ def descend(f: Smoothed, x: Array, steps: int = STEPS) -> Array:
         before, here = here.objective, _jump(f, here, quick)
         # Late in a descent, jumps and walls zigzag unless each face is followed to its bottom.
         for _ in range(1 if step < HASTY_STEPS else len(x)):
-            held, here = _held(problem, here.x), _slide(f, here)
+            held, here = _held(problem, here.x), _slide(f, here)[0]
             if _held(problem, here.x) <= held:
                 break
         far = problem.size(here.x) > 1e30 * (np.linalg.norm(problem.targets) or 1e30)
         if here.objective == -np.inf or far:
             raise InputError("there is no minimiser: the penalty falls without bound")
         stalled = not here.objective < before - 1e-15 * abs(here.objective)
-        if stalled and (not quick or steps < STEPS or problem.penalty.convex):
+        if stalled and (not quick or steps < STEPS):
             break
         quick = not stalled
     return here.x
@@ -126,60 +156,66 @@ def _jump(f: Smoothed, here: _Position, quick: bool) -> _Position:
 
     `quick` takes slightly shorter steps, of few lengths, where each length needs a search.
     """
-    A, J, g = f.problem.A, f.problem.penalty, f.problem.A.T @ f.pull(here.z)
-    bend = np.abs(f.curvature(here.z)).mean() or 1 / (f.softness + f.problem.compliance)
+    A, J, (nu, bends) = f.problem.A, f.problem.penalty, f.pull_and_bends(here.z)
+    g, bend = A.T @ nu, np.abs(bends).mean() or 1 / (f.softness + f.problem.compliance)
     for shortening in [1] if f.problem.least_squares else 8.0 ** np.arange(8):
         lam = np.minimum(1 / (shortening * bend * A.squares), J.max_lam / 2)
         if quick and not (J.piecewise_quadratic or J.convex):
             lam = few_values(lam, apart=1.2) / 1.2**0.5
         best, gains = J.best_moves(here.x, g, lam)
-        order, count = (
-            np.argsort(-np.nan_to_num(gains, nan=np.inf)),
-            np.count_nonzero(~(gains <= 0)),
-        )
         if here.objective == np.inf:
             return f.at(best)
-        while (promised := np.nan_to_num(gains[order[:count]], posinf=0).sum()) > 1e-16 * abs(
-            here.objective
-        ):
+        order = np.argsort(-np.nan_to_num(gains, nan=np.inf))[: np.count_nonzero(~(gains <= 0))]
+        if not np.nan_to_num(gains[order], nan=np.inf).sum() > 1e-16 * abs(here.objective):
+            break
+        while len(order):
             moved = here.x.copy()
-            moved[order[:count]] = best[order[:count]]
+            moved[order], promised = best[order], np.nan_to_num(gains[order], posinf=0).sum()
             if (there := f.at(moved)).objective < here.objective - 0.25 * promised:
                 return there
-            count //= 2
-        if count or not (gains > 0).any():
-            break
+            order = order[: len(order) // 2]
     return here
 
 
-def _slide(f: Smoothed, here: _Position) -> _Position:
-    """A Newton step in the entries that are off J's kinks. Each stops at the first it meets."""
-    (x, z, _), A, J = here, f.problem.A, f.problem.penalty
-    (left, right), curvature, bends = J.subgradient(x), J.curvature(x), f.curvature(z)
-    free = np.flatnonzero((left == right) & np.isfinite(left) & np.isfinite(curvature))
-    a, dx = (A.T @ f.pull(z) - left)[free], np.zeros(len(x))
-    ridge = RIDGE * A.squares[free] * (np.abs(bends).mean() or 1 / natural_step(f.problem, x))
+def _slide(f: Smoothed, here: _Position, enough: float = 0.0) -> tuple[_Position, float]:
+    """A Newton step, unless the gradient is small `enough`; and the size of that gradient.
+
+    Each entry stops at the first kink that it meets. One on a kink stays, unless the problem is
+    convex and the pull on it is too strong.
+    """
+    (x, z, _), problem, (nu, bends) = here, f.problem, f.pull_and_bends(here.z)
+    A, J, dx = problem.A, problem.penalty, np.zeros(len(x))
+    (left, right), curvature, g = J.subgradient(x), J.curvature(x), A.T @ nu
+    a = g - np.clip(g, left, right)
+    free = (left == right) | (a != 0) & problem.convex
+    free = np.flatnonzero(free & np.isfinite(a) & np.isfinite(curvature))
+    if not (gradient := float(np.linalg.norm((a / A.norms)[free]))) > enough:
+        return here, gradient
+    # Where the loss is straight nothing else bounds the step. This damping fades at the minimum.
+    damping = 0 if problem.least_squares else 0.1 * gradient / problem.size(x)
+    ridge = A.squares[free] * (RIDGE * np.abs(bends).mean() + damping)
     try:
         saddle = Saddle(A, free, curvature[free] + ridge, 1 / bends)
     except LinAlgError:  # no minimum is near, so every bend is taken as a reason for caution
         saddle = Saddle(A, free, np.abs(curvature[free]) + ridge, 1 / np.abs(bends))
-    dx[free] = saddle.solve(a, 0 * z, 1e-6)[0]
-    require_a_minimiser(f.problem, dx)
+    dx[free] = saddle.solve(a[free], 0 * z, 1e-6 if problem.least_squares else 1e-3)[0]
+    dx[(left != right) & (dx * a < 0)] = 0
+    require_a_minimiser(problem, dx)
     low, high = J.walls(x)
-    wall = np.abs((np.where(dx > 0, high, low) - x)[free] / dx[free]).min(initial=np.inf)
+    wall = np.abs((np.where(dx > 0, high, low) - x) / dx).min(where=dx != 0, initial=np.inf)
     lengths, reach = [t for t in 0.5 ** np.arange(8) if t > wall], min(wall * (1 + 1e-14), 1)
     for t in lengths:
         if (there := f.at(np.clip(x + t * dx, low, high))).objective < here.objective:
-            return there
-    if not f.problem.least_squares:  # the bends of the loss may change a lot along the step
-        dz, inside = A.times(dx), reach * (1 - 1e-12)
+            return there, gradient
+    dz, inside = A.times(dx), reach * (1 - 1e-12)
 
-        def descent(t: float) -> float:
-            slopes = J.subgradient(x + t * inside * dx)[0]
-            return f.pull(z + t * inside * dz) @ dz - slopes[free] @ dx[free]
+    def descent(t: float) -> float:
+        slopes = J.subgradient(x + t * inside * dx)[0]
+        return f.pull(z + t * inside * dz) @ dz - slopes[dx != 0] @ dx[dx != 0]
 
-        reach *= step_length(descent, a @ dx[free])
+    if not problem.least_squares:  # the bends of the loss may change a lot along the step
+        reach *= step_length(descent, a[free] @ dx[free])
     for t in reach * 0.25 ** np.arange(15 if reach else 0):
-        if (there := f.at(np.clip(x + t * dx, low, high))).objective < here.objective:
-            return there
-    return here
+        if (there := f.at(np.clip(x + t * dx, low, high), z + t * dz)).objective < here.objective:
+            return there, gradient
+    return here, gradient

@@ -13,8 +13,8 @@ from theory.checks.examination import examine
 from theory.checks.verdict import Certificate
 from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
-from theory.solvers.descent import by_continuation, settled
-from theory.solvers.multipliers import rounds
+from theory.solvers.descent import by_continuation, descents, stationary_points
+from theory.solvers.multipliers import Round, rounds
 from theory.solvers.newton import (
     EXACT,
     Finish,
@@ -81,15 +81,18 @@ def _attempts(problem: Problem, start: Iterate | None) -> Iterator[Attempt]:
         for x, steps in gradient_guesses(problem, start.x):
             start, route = iterate_at(problem, x), f"proximal gradients ({steps} steps), "
             yield from _finished(problem, start, 0.0, route)
+    if problem.gamma and not problem.least_squares:
+        for finished, way in _safeguarded(problem, descents(problem, start.x), "descent"):
+            yield finished, route + way
     for easier, back in _whitened(problem):
         with contextlib.suppress(InputError):  # W magnifies rounding, so A itself has the last word
             for (found, error, steps), way in _safeguarded(
-                easier, Iterate(start.x, 0 * easier.targets)
+                easier, rounds(easier, Iterate(start.x, 0 * easier.targets))
             ):
                 yield Finish(back(found), error, steps), f"whitening, {way}"
                 if error < EXACT:
                     break
-    for finished, way in _safeguarded(problem, start):
+    for finished, way in _safeguarded(problem, rounds(problem, start)):
         yield finished, route + way
 
 
@@ -101,10 +104,12 @@ def _finished(problem: Problem, start: Iterate, kappa: float, route: str) -> Ite
         yield finished, f"{route}then Newton ({finished.steps} steps)"
 
 
-def _safeguarded(problem: Problem, start: Iterate) -> Iterator[Attempt]:
+def _safeguarded(
+    problem: Problem, each: Iterator[Round], name: str = "the method of multipliers"
+) -> Iterator[Attempt]:
     """The method of multipliers, with a try at a finish once few entries change."""
-    for number, (found, changes, drag) in enumerate(rounds(problem, start), 1):
-        overdue, way = number % 10 == 0, f"the method of multipliers ({number} rounds)"
+    for number, (found, changes, drag) in enumerate(each, 1):
+        overdue, way = number % 10 == 0, f"{name} ({number} rounds)"
         if not overdue and changes > 2 + 0.02 * min(problem.A.shape):
             continue
         natural = natural_step(problem, found.x)
@@ -127,7 +132,7 @@ def _nonconvex(problem: Problem, tol: float, start: Iterate | None) -> Examined:
     for easier, back in [*_whitened(problem), (problem, lambda same: same)]:
         starts["continuation in gamma"] = by_continuation(easier)
         for name, x in starts.items():
-            for x, nu in map(back, settled(easier, x)):  # noqa: B020
+            for x, nu in map(back, stationary_points(easier, x)):  # noqa: B020
                 found.append(Examined(examine(problem, x, tol, nu), f"{name}, then descent"))
                 if found[-1].certificate.stationary:
                     break

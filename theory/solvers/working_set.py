@@ -21,7 +21,9 @@ def gradient_guesses(problem: Problem, x: Array) -> Iterator[tuple[Array, int]]:
     The working set holds the non-zero entries, and some of those that press hardest to join.
     """
     A, J = problem.A, problem.penalty
-    budget, marks = min(50 + min(A.shape), MOST_STEPS), list(MARKS)
+    # Under other losses a guess is followed by descent, which is cheap if A has a short side.
+    budget = min(50 + min(A.shape) if problem.least_squares else min(A.shape) // 2, MOST_STEPS)
+    marks = list(MARKS)
     x, steps = np.clip(x, *J.domain), 0
     bend = problem.F.curvature(z := A.times(x)).mean() or 1 / problem.compliance
     while steps < budget and np.isfinite(bend):
