@@ -40,10 +40,10 @@ PENALTIES = {
 }
 
 
-def sample(loss, rows=80, columns=8, seed=0):
+def sample(loss, rows=80, columns=8, seed=0, fill=0.6):
     """A, y and weights for the rows, some of them zero."""
     rng = np.random.default_rng(seed)
-    A = rng.standard_normal((rows, columns)) * (rng.random((rows, columns)) < 0.6)
+    A = rng.standard_normal((rows, columns)) * (rng.random((rows, columns)) < fill)
     z = A @ (rng.standard_normal(columns) * (rng.random(columns) < 0.5)) * (4 / columns) ** 0.5
     weights = rng.uniform(0.2, 3, rows) * (rng.random(rows) < 0.9)
     return A, RESPONSES[LOSSES[loss][0]](z, rng), weights

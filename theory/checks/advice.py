@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from theory.checks.conditions import NEAR, Conditions
-from theory.checks.verdict import Certificate
+from theory.checks.verdict import NOT_ATTAINED, Certificate
 from theory.matrices.conventions import likely_mix_up
 from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
@@ -25,6 +25,8 @@ def advised(found: Certificate, problem: Problem) -> Certificate:
             culprit = "The loss" if problem.penalty.convex else "J"
             notes = [f"{culprit} is not convex, so a point with a lower objective may exist."]
             notes += _better_coordinate(problem, x, found.correlations.astype(float))
+        elif not found.attained:
+            notes = [f"{NOT_ATTAINED[0].upper()}{NOT_ATTAINED[1:]}."]
         elif found.residual <= found.tol and found.objective < np.inf:
             notes = [_WIDE_GAP]
         else:

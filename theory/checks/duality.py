@@ -7,6 +7,7 @@ import numpy as np
 from theory.checks.conditions import Conditions
 from theory.matrices.columns import Columns
 from theory.matrices.saddle import Saddle
+from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array, Number
 from theory.numerics.line_search import step_length
 from theory.terms.term import Range
@@ -83,3 +84,31 @@ def fenchel_gap(
     # nu = 0 proves the objective minus the least terms, which is the better where those vanish.
     least = z.term(z.inside, z.digits).sum() + 1e-9 * np.abs(g * x.inside).sum()
     return gap if gap <= abs(least) else min(gap, gap_at(0 * nu, 0 * g))
+
+
+def is_attained(problem: Problem, nu: Array) -> bool:
+    """Whether a convex objective has a minimiser, although the loss of some rows falls for ever.
+
+    It has, just if some dual vector gives each of those rows a pull that is not zero (Tucker's
+    theorem of the alternative). As a rule `nu` is one; if not, another is searched for.
+    """
+    A, falling = problem.A, problem.F.falling + np.zeros(len(nu))
+    if not falling.any():
+        return True
+    of_g, (low, high) = _cone(problem.penalty.tail_slopes), _cone(problem.F.tail_slopes)
+    start = np.abs(problem.pull(0 * nu)).max()
+    if (
+        np.isinf(of_g).all()
+        or np.min(nu * falling, where=falling != 0, initial=start) > 1e-5 * start
+    ):
+        return True
+    of_nu = np.where(falling > 0, 1, -high), np.where(falling < 0, -1, -low)
+    nu = into_bounds(A, of_g, of_nu, 0 * nu, np.zeros(A.shape[1]))
+    misses = ((g := A.T @ nu) - np.clip(g, *of_g)) / A.norms, nu - np.clip(nu, *of_nu)
+    return bool(np.abs(np.concatenate(misses)).max() < 1e-5)
+
+
+def _cone(ends: Range) -> tuple[Array, Array]:
+    """The ends of all multiples of an interval."""
+    low, high = np.broadcast_arrays(*ends)
+    return np.where(low < 0, -np.inf, 0), np.where(high > 0, np.inf, 0)

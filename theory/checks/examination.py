@@ -11,7 +11,7 @@ import numpy as np
 
 from theory.base.threads import cached_property
 from theory.checks.conditions import NEAR, Conditions, least_size, own_units
-from theory.checks.duality import fenchel_gap, into_bounds
+from theory.checks.duality import fenchel_gap, into_bounds, is_attained
 from theory.checks.verdict import Certificate, Verdict
 from theory.matrices.columns import Columns
 from theory.models.problem import Problem
@@ -70,7 +70,8 @@ class _Examination:
         gap, objective = None, terms.sum()
         if problem.convex:
             gap = number(fenchel_gap(problem.A, x, z, dual.nu, dual.g, self.arithmetic.eps))
-        stationary = bool(dual.residual <= tol and objective < np.inf)
+        attained = not problem.convex or is_attained(problem, dual.nu.astype(float))
+        stationary = bool(dual.residual <= tol and objective < np.inf and attained)
         stationary = stationary and (gap is None or self._is_narrow(gap, terms, z))
         verdict = Verdict.OPTIMAL if problem.convex else Verdict.STATIONARY
         return Certificate(
@@ -84,6 +85,7 @@ class _Examination:
             infeasibility=number(dual.infeasibility),
             objective=number(objective),
             gap=gap,
+            attained=attained,
             gamma=problem.gamma,
             worst=tuple(np.argsort(-dual.residuals, kind="stable")[:5].tolist()),
             dual=dual.nu,
@@ -97,6 +99,8 @@ class _Examination:
         problem, tol = self.problem, max(self.tol, NEAR)
         if gap <= (widest := tol**0.5 * np.abs(terms).sum()):
             return True
+        if problem.gamma:  # a loss that falls for ever can be negligible, and still not least
+            widest += 1e-14 * np.count_nonzero(problem.F.falling) / problem.compliance
         error = 1e-3 * tol * np.linalg.norm(problem.targets) + 1e-15 * self.size
         for at, reach in (self.x, error / problem.A.norms), (z, error / len(z.v) ** 0.5):
             costs = [at.term(at.floats + side * reach) - at.term(at.floats) for side in (-1, 1)]

@@ -12,6 +12,12 @@ from theory.base.answer import Answer
 from theory.base.labels import Labels
 from theory.numerics.arithmetic import Array, Number
 
+NOT_ATTAINED = (
+    "there is no minimiser: the objective keeps falling along a direction that nothing resists. "
+    "Two classes then separate, wholly or in part; with counts, some features pick out only "
+    "zeros. Use a penalty such as ridge"
+)
+
 
 class Verdict(enum.StrEnum):
     OPTIMAL = "optimal"
@@ -41,6 +47,7 @@ class Certificate(Answer):
     x: Array = field(repr=False)
     correlations: Array = field(repr=False)  # A^T nu
     residuals: Array = field(repr=False)
+    attained: bool = True  # False if the problem is found to have no minimiser
     penalty: str = ""
     loss: str | None = None  # unless it is the square
     names: Labels = None  # of the entries of x

@@ -20,7 +20,9 @@ STEPS = 500
 HASTY_STEPS = 10
 STEPS_PER_STAGE = 6
 CONVEX_STEPS = 40  # a round that needs more is left to the safeguard
-ROUNDS, HARDENING = 14, 4
+ROUNDS = 14
+# Of those tried, these took the fewest Newton steps on support vector and quantile fits.
+FIRST_SOFTNESS, HARDENING, GRADIENT_LEFT = 3, 4, 0.1
 
 
 class _Position(NamedTuple):
@@ -70,11 +72,11 @@ def descents(problem: Problem, x: Array) -> Iterator[Round]:
 
     The kinks of the loss are smoothed, less in each round, about the multiplier of the last.
     """
-    f = Smoothed(problem, 0 if problem.F.smooth else 10 * problem.compliance)
+    f = Smoothed(problem, 0 if problem.F.smooth else FIRST_SOFTNESS * problem.compliance)
     bent = np.zeros(problem.A.shape[0], bool)
     for _ in range(ROUNDS if f.softness else 1):
         if problem.convex:
-            x, settled = _newton(f, x, 1e-2 if f.softness else 1e-6)
+            x, settled = _newton(f, x, GRADIENT_LEFT if f.softness else 1e-6)
         else:
             x, settled = descend(f, x), True
         (nu, bends), was_bent = f.pull_and_bends(problem.A.times(x)), bent
@@ -207,13 +209,13 @@ def _slide(f: Smoothed, here: _Position, enough: float = 0.0) -> tuple[_Position
     for t in lengths:
         if (there := f.at(np.clip(x + t * dx, low, high))).objective < here.objective:
             return there, gradient
-    dz, inside = A.times(dx), reach * (1 - 1e-12)
+    dz = A.times(dx)
 
     def descent(t: float) -> float:
-        slopes = J.subgradient(x + t * inside * dx)[0]
-        return f.pull(z + t * inside * dz) @ dz - slopes[dx != 0] @ dx[dx != 0]
+        return f.pull(z + t * reach * dz) @ dz - rise - t * reach * bend
 
     if not problem.least_squares:  # the bends of the loss may change a lot along the step
+        rise, bend = (g - a)[free] @ dx[free], curvature[free] @ dx[free] ** 2
         reach *= step_length(descent, a[free] @ dx[free])
     for t in reach * 0.25 ** np.arange(15 if reach else 0):
         if (there := f.at(np.clip(x + t * dx, low, high), z + t * dz)).objective < here.objective:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from theory.base.errors import InputError
+from theory.checks.verdict import NOT_ATTAINED
 from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
 from theory.terms.term import Term
@@ -13,8 +14,7 @@ UNSEEN = 1e-10  # of a step, in Ax
 def require_a_minimiser(problem: Problem, dx: Array) -> None:
     """Refuse the problem if its objective keeps falling, however far x goes along dx."""
     J, F = problem.penalty, problem.F
-    falls = [np.isinf(term.minimisers[0]) & np.equal(*term.minimisers) for term in (J, F)]
-    if not (np.any(falls[0]) or np.any(falls[1])):
+    if not (np.any(J.falling) or np.any(F.falling)):
         return
     dx = np.where(np.isfinite(_rates(J, dx)), dx, 0)
     dx = np.where(
@@ -27,19 +27,9 @@ def require_a_minimiser(problem: Problem, dx: Array) -> None:
         raise InputError(
             "there is no minimiser: the penalty falls without bound, and no loss stops it"
         )
-    if rates.any() or not problem.convex:
-        return
-    if (falls[1] & (dz * F.minimisers[0] > 0)).any():
-        raise InputError(
-            "there is no minimiser: the loss keeps falling along a direction that the penalty does "
-            "not resist. For two classes this means that they separate, wholly or in part; for "
-            "counts, that some features pick out only zeros. Use a penalty such as ridge"
-        )
-    if (falls[0] & (dx * J.minimisers[0] > 0)).any():
-        raise InputError(
-            "there is no minimiser: the penalty keeps falling along a direction that the loss does "
-            "not resist"
-        )
+    level = problem.convex and not rates.any()
+    if level and (np.any(dz * F.falling > 0) or np.any(dx * J.falling > 0)):
+        raise InputError(NOT_ATTAINED)
 
 
 def _rates(term: Term, step: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from theory.base.errors import InputError
 from theory.checks.examination import examine
-from theory.checks.verdict import Certificate
+from theory.checks.verdict import NOT_ATTAINED, Certificate
 from theory.models.problem import Problem
 from theory.numerics.arithmetic import Array
 from theory.solvers.descent import by_continuation, descents, stationary_points
@@ -48,6 +48,8 @@ def best_answer(problem: Problem, tol: float, start: Iterate | None = None) -> E
 
 
 def _least_wrong(found: list[Examined]) -> Examined:
+    if not any(one.certificate.objective < np.inf for one in found):
+        raise InputError("solve finds no x at which every loss is finite, and the penalty too")
     return min(found, key=lambda one: (not one.certificate.optimal, one.certificate.residual))
 
 
@@ -55,6 +57,8 @@ def _convex(problem: Problem, tol: float, start: Iterate | None) -> Examined:
     found, spare = [], SPARE_ROUNDS
     for ((x, nu), error, _), route in _attempts(problem, start):
         found.append(Examined(examine(problem, x, tol, nu), route))
+        if not found[-1].certificate.attained:
+            raise InputError(NOT_ATTAINED)
         if found[-1].certificate.optimal:
             if error < EXACT or not spare:
                 break
@@ -81,7 +85,7 @@ def _attempts(problem: Problem, start: Iterate | None) -> Iterator[Attempt]:
         for x, steps in gradient_guesses(problem, start.x):
             start, route = iterate_at(problem, x), f"proximal gradients ({steps} steps), "
             yield from _finished(problem, start, 0.0, route)
-    if problem.gamma and not problem.least_squares:
+    if problem.gamma and not problem.least_squares and (problem.F.smooth or problem.A.alpha > 1):
         for finished, way in _safeguarded(problem, descents(problem, start.x), "descent"):
             yield finished, route + way
     for easier, back in _whitened(problem):

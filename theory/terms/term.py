@@ -97,13 +97,19 @@ class Term(ABC):
         lo, hi = np.broadcast_arrays(*self.minimisers)
         with np.errstate(invalid="ignore"):
             apart = np.isfinite(lo + hi) & (self((lo + hi) / 2) > self(hi) + 1e-12)
-        if (lacking := apart | (lo == math.inf) | (hi == -math.inf)).any():
+        if (lacking := apart | (self.falling != 0)).any():
             cause = "several separate minima" if apart.any() else "no minimum"
             raise InputError(
                 "gamma = 0 asks for every loss to be at its minimum, but that of row "
                 f"{lacking.argmax()} has {cause}. Give a positive gamma"
             )
         return Interval(lo, hi)
+
+    @cached_property
+    def falling(self) -> PerEntry:
+        """1 or -1 where f falls for ever as v goes that way, and 0 where it has a minimum."""
+        lo, hi = self.minimisers
+        return 1.0 * np.isposinf(lo) - np.isneginf(hi)
 
     @cached_property
     def _knot_rows(self) -> Array:
