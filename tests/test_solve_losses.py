@@ -224,3 +224,13 @@ def test_names_of_columns_reach_the_output():
         "'=dose",
         "intercept",
     ]
+
+
+@pytest.mark.parametrize("huge", [1e6, 1e9, 1e13])
+@pytest.mark.parametrize("loss", ["huber", "absolute"])
+def test_the_size_of_an_outlier_does_not_matter_to_a_robust_loss(loss, huge):
+    A, y, _ = sample(loss)
+    stated, (near, far) = {"loss": loss, "intercept": True}, (np.r_[v, y[1:]] for v in (100, huge))
+    fit = th.solve(A, far, "l1", 1, **stated)
+    assert_allclose(fit.x, th.solve(A, near, "l1", 1, **stated).x, atol=1e-9)
+    assert not th.certify(A, far, fit.x * 1.001, "l1", 1, loss=loss, intercept=fit.intercept)

@@ -55,7 +55,7 @@ class _Examination:
         problem = self.problem
         z = self.A @ x if self.digits else problem.A.times(x)
         unit = rms(problem.targets) or self.size / len(z) ** 0.5
-        return Conditions(problem.F, z, np.full(len(z), unit), self.digits)
+        return Conditions(problem.F, z, np.maximum(np.abs(z).astype(float), unit), self.digits)
 
     def certificate(self, guess: Array | None) -> Certificate:
         problem, x, tol, number = self.problem, self.x, self.tol, self.arithmetic.number

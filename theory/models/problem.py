@@ -44,7 +44,14 @@ class Problem:
         """
         lo, hi = (np.full(self.A.shape[0], end) for end in self.loss.minimisers)
         nearest = np.clip(0, lo, hi) if self.loss.convex else np.where(np.isinf(hi), lo, hi)
-        return np.where(np.isinf(nearest), np.sign(nearest), nearest)
+        targets = np.where(np.isinf(nearest), np.sign(nearest), nearest)
+        if not (
+            self.gamma and np.isfinite(self.loss.tail_slopes[0] - self.loss.tail_slopes[1]).all()
+        ):
+            return targets
+        # Under a robust loss, the size of an outlier says nothing about that of Ax.
+        reach = 100 * np.median(np.abs(targets[targets != 0])) if targets.any() else 0
+        return targets.clip(-reach, reach)
 
     @cached_property
     def correlations(self) -> Array:

@@ -78,8 +78,10 @@ def finish(
         p, slope = J.prox_and_slope(x + lam * ((A.rough if rough else A).T @ nu), lam)
         z = A.times(p, keep=True)
         q, give = F.prox_and_slope(z - kappas * nu, kappas)
-        b, shifts = (q - z) / (1 - give), kappas * give / (1 - give)
-        miss = (q - z) / np.maximum(np.abs(1 - give), 0.1)
+        # Where the loss is straight, its slope is the new nu, free of the rounding in q.
+        known = np.where(give == 1, problem.pull(q) - nu, 0) if (give == 1).any() else 0 * nu
+        b, shifts = np.where(give == 1, 0, (q - z) / (1 - give)), kappas * give / (1 - give)
+        miss = b * np.minimum(10 * np.abs(1 - give), 1) + kappas * known
         error = float(np.linalg.norm((p - x) * A.norms) + np.linalg.norm(miss)) / size
         shifts = np.where(shifts < 0, shifts, np.maximum(shifts, shift))
         stiffness = A.squares * np.abs(1 / shifts).mean()
@@ -95,9 +97,7 @@ def finish(
         c, a = (1 / slope[free] - 1) / lam[free], ((p - x) / lam)[free]
         least = RIDGE * np.maximum(stiffness, A.squares / kappa * 1e-3)[free]
         c = np.where(np.abs(c) < least, least, c)
-        # Where the loss is straight, its slope is the new nu.
-        known = np.where(np.isinf(shifts), (q - z) / kappas, 0)
-        a, b = a + (A.T @ known)[free] if known.any() else a, np.where(np.isinf(shifts), 0, b)
+        a = a + (A.T @ known)[free] if known.any() else a
         try:
             if not (saddle and _is_like(saddle, free, c, shifts)):
                 saddle = Saddle(A, free, c, shifts, well_conditioned)
