@@ -147,6 +147,23 @@ class Term(ABC):
             high = np.where((v < kink) & (kink < high), kink, high)
         return low, high
 
+    def score(self, omega: Array, V: float) -> tuple[Array, Array]:
+        """g = (prox - omega)/V and -dg/d omega: what AMP makes of a loss."""
+        z, slope = self.prox_and_slope(omega, V)
+        g, precision = (z - omega) / V, (1 - slope) / V
+        # Where the prox is nearly the identity those cancel, and the term's own slopes do not.
+        if len(near := np.flatnonzero(np.abs(z - omega) < 1e-5 * np.abs(omega))):
+            left, right = (part := self.take(near)).subgradient(z[near])
+            g[near] = np.clip(g[near], -right, -left)
+            bends = slope[near] * part.curvature(z[near])
+            precision[near] = np.where(slope[near] > 0.5, bends, precision[near])
+        return g, precision
+
+    def corners(self, V: float) -> Array:
+        """The omega at which the prox meets and leaves each knot, by row and perhaps by entry."""
+        rows = [row + V * side for row in self._knot_rows for side in self.subgradient(row)]
+        return np.reshape(rows, (-1, self._knot_rows.shape[1]))
+
     def best_moves(self, v: Array, g: Array, lam: Array) -> tuple[Array, Array]:
         """Where each entry goes under the pull g and a spring of stiffness 1/lam, and its gain."""
         best = self.prox(v + lam * g, lam)
