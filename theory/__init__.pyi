@@ -34,6 +34,7 @@ from .matrices.data import Data as Data
 from .matrices.ensembles import Rotational as Rotational
 from .matrices.ensembles import Sparse as Sparse
 from .models.bayes import Bayes as Bayes
+from .models.channel import Channel as Channel
 from .models.model import Model as Model
 from .models.prior import Prior as Prior
 from .solvers.minimising import minimise as minimise

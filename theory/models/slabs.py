@@ -83,7 +83,8 @@ class _Renamed:
             self.pmf = variable.pmf
             self.isf = lambda q: variable.icdf(1 - q)  # its own fails on a small q
         else:
-            self.pdf = variable.pdf
+            self.pdf, self.logpdf = variable.pdf, variable.logpdf
+            self.logcdf, self.logsf = variable.logcdf, variable.logccdf
 
     def rvs(self, size: int, random_state: np.random.Generator) -> Array:
         return self.variable.sample(size, rng=random_state)
@@ -104,10 +105,10 @@ def as_distribution(candidate: Any) -> Any:
     return distribution
 
 
-def _landmarks(distribution: Any) -> list[float]:
+def quantiles(distribution: Any) -> list[float]:
     """Quantiles far into both tails, and every point at which the density is known to jump."""
     if parts := getattr(getattr(distribution, "variable", None), "components", None):
-        return [x for part in parts for x in _landmarks(_Renamed(part))]
+        return [x for part in parts for x in quantiles(_Renamed(part))]
     lo, hi = distribution.support()
     points = [*distribution.ppf(_TAILS), *distribution.isf(_TAILS), lo, hi]
     # An rv_histogram has no public name for its bins. Its support shows any loc and scale.
@@ -126,7 +127,7 @@ class Continuous:
             raise InputError(f"{self} has no finite variance, or its parameters are not valid")
         self.support = tuple(map(float, distribution.support()))
         with np.errstate(all="ignore"):
-            edges = np.unique(_landmarks(distribution))
+            edges = np.unique(quantiles(distribution))
         edges = edges[np.isfinite(edges)]
         found = integrate(lambda x, _: [self.pdf(x), x * x * self.pdf(x)], edges[None])
         if not np.allclose(found.totals, [1, self.power], rtol=1e-6, atol=0):
@@ -149,8 +150,8 @@ class Continuous:
 
     @cached_property
     def _fingerprint(self) -> str:
-        quantiles = self.distribution.ppf(np.linspace(0.001, 0.999, 200))
-        text = " ".join(f"{q:.8g}" for q in quantiles)
+        points = self.distribution.ppf(np.linspace(0.001, 0.999, 200))
+        text = " ".join(f"{q:.8g}" for q in points)
         return f"#{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
     def pdf(self, x: Array) -> Array:

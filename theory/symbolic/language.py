@@ -96,3 +96,9 @@ class Vocabulary(NamedTuple):
 
 PENALTY = Vocabulary("penalty", (X,), _PENALTIES, (LAM,))
 LOSS = Vocabulary("loss", (Y, Z), _LOSSES)
+
+W = sp.Symbol("w", real=True)
+# The logistic channel brings its own noise, and Poisson's formula is its rate.
+CHANNEL = Vocabulary(
+    "channel", (Z, W), {"logistic": ("sign(z + w)", {}), "poisson": ("exp(z)", {})}
+)
