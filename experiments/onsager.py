@@ -12,6 +12,7 @@ from scipy import special
 import theory as th
 from experiments._setting import LASSO, NOISY
 from theory.base import style
+from theory.matrices.ensembles import Use
 
 METHODS = {
     "AMP": LASSO,
@@ -26,7 +27,7 @@ def compute():
     for name, method in METHODS.items():
         rng = np.random.default_rng(0)
         x0, noise = NOISY.draw(N, rng)
-        A = NOISY.ensemble.lazy(NOISY.rows(N), N, rng, STEPS, solves=False)
+        A = NOISY.ensemble.lazy(NOISY.rows(N), N, rng, Use(STEPS, solves=False))
         y = A @ x0 + noise
 
         def observe(state, x0=x0):

@@ -68,21 +68,6 @@ def test_a_method_that_declares_nothing_gets_one_instance_at_a_time():
     assert batched.each.mse == pytest.approx(single.each.mse, rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("method", "ensemble"),
-    [
-        (th.ADMM(L1, 0.1, loss="absolute"), None),
-        (th.FISTA(L1, 0.1, loss="huber"), th.Rotational(10)),
-        (Plain(L1, 0.1), th.Rotational(10)),
-    ],
-)
-def test_a_method_that_sees_the_rows_gets_the_left_rotation(method, ensemble):
-    model = th.Model(PRIOR, 0.5, 0.01, ensemble)
-    assert not th.simulate(method, model, 1500, 1, 1).lazy
-    with pytest.raises(th.InputError, match="dense matrix"):
-        th.simulate(method, model, 1500, 1, 1, lazy=True)
-
-
 def test_simulations_with_a_loss_have_the_law_of_sampled_instances():
     model, method = th.Model(PRIOR, 2, 0.25), th.FISTA(L1, 0.1, loss=th.Loss("huber", delta=0.1))
     lazy = th.simulate(method, model, 150, 10, 30, lazy=True).mse[:, -1]

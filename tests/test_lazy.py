@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from store_calls import Plain
 
 import theory as th
 from theory.matrices import lazy
-from theory.matrices.ensembles import DCT, Gaussian, Rademacher, Rotational, Sparse
+from theory.matrices.ensembles import DCT, Gaussian, Rademacher, Rotational, Sparse, Use
+from theory.studies import sampling
 
 BG = th.Prior.bernoulli_gaussian(0.1)
 
@@ -15,9 +17,9 @@ def adaptive_statistics(A, solves):
     x0 = np.linspace(-1, 2, A.shape[1])
     y, x, found = A @ x0, np.zeros_like(x0), []
     for _ in range(3):
-        z = y - A @ x
+        z = np.tanh(y - A @ x)
         x = np.tanh(x + (A.ridge_solve(z, 0.3) if solves else A.T @ z))
-        found += [z @ z, x @ x0, x[0]]
+        found += [z @ z, x @ x0, x[0], z[-1]]
     return found + [A.leverage(0.3)] * solves if solves else found
 
 
@@ -25,7 +27,8 @@ def least_p_value(ensemble, shape, solves, samples=500):
     rng = np.random.default_rng(0)
     dense = [adaptive_statistics(ensemble.dense(*shape, rng), solves) for _ in range(samples)]
     sampled = [
-        adaptive_statistics(ensemble.lazy(*shape, rng, 4, solves), solves) for _ in range(samples)
+        adaptive_statistics(ensemble.lazy(*shape, rng, Use(4, solves)), solves)
+        for _ in range(samples)
     ]
     return stats.ks_2samp(np.round(dense, 9), np.round(sampled, 9)).pvalue.min()
 
@@ -43,7 +46,7 @@ def least_p_value(ensemble, shape, solves, samples=500):
     ],
 )
 def test_lazy_and_dense_matrices_have_one_distribution(ensemble, shape, solves):
-    assert least_p_value(ensemble, shape, solves) > 1e-3 / 10  # ten statistics
+    assert least_p_value(ensemble, shape, solves) > 1e-3 / 13  # so many statistics
 
 
 def test_that_test_fails_without_the_conditioning(monkeypatch):
@@ -66,11 +69,42 @@ def test_lazy_and_dense_simulations_have_one_distribution():
     assert stats.ks_2samp(first, second).pvalue.min() > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("method", "model"),
+    [
+        (th.ADMM("l1", 0.1, loss="absolute"), th.Model(BG, 2, 0.25)),
+        (
+            th.FISTA("l1", 0.02, loss=th.Loss("huber", delta=0.1)),
+            th.Model(th.Prior.from_samples([-1, 1]), 2, 0.01, condition=100),
+        ),
+    ],
+)
+def test_under_a_loss_the_law_is_the_dense_one_thanks_to_the_left_rotation(
+    method, model, monkeypatch
+):
+    def errors(lazy):
+        return th.simulate(method, model, 100, 5, 60, int(lazy), lazy, executor=1).mse[:, -1]
+
+    dense = errors(lazy=False)
+    assert stats.ks_2samp(dense, errors(lazy=True)).pvalue > 0.01
+    use_of = sampling.use_of
+    monkeypatch.setattr(sampling, "use_of", lambda *given: use_of(*given)._replace(rows=False))
+    assert stats.ks_2samp(dense, errors(lazy=True)).pvalue < 1e-3
+
+
+def test_only_a_method_that_declares_so_goes_without_the_left_rotation():
+    model = th.Model(BG, 2, 0.01, condition=10)
+    for method, rotated in (Plain(th.Penalty("l1"), 0.1), True), (th.VAMP("l1", 0.1), False):
+        how = sampling.plan(method, model, 10**6, 30)
+        A = how.matrix(method, model, 50, 30, np.random.default_rng(0))
+        assert how.lazy and (A @ np.ones(50)).all() == rotated
+
+
 @pytest.mark.parametrize("method", [th.AMP, th.VAMP])
 def test_a_lazy_run_stays_exact_long_past_convergence(method):
     """The run is replayed on the dense matrix that the lazy one turns out to be."""
     rng, method = np.random.default_rng(0), method("abs(x)", 0.05)
-    A = Gaussian().lazy(300, 600, rng, 200, solves=isinstance(method, th.VAMP))
+    A = Gaussian().lazy(300, 600, rng, Use(200, solves=isinstance(method, th.VAMP)))
     y = A @ BG.sample(600, rng) + 0.02 * rng.standard_normal(300)
     run = th.run(method, A, y, steps=200, tol=0)
     entries = A @ np.eye(600)

@@ -27,6 +27,19 @@ class Filter(NamedTuple):
     noise_gain: Number  # the mean of e/(e + shift)^2
 
 
+class Use(NamedTuple):
+    """What a run will ask of a lazily sampled matrix."""
+
+    steps: int
+    solves: bool = True
+    rows: bool = True  # or else it cannot tell A from UA, and the left rotation U is saved
+
+    @property
+    def queries(self) -> int:
+        """About how many products a rotation will see, both ways together. A loss adds some."""
+        return 3 * self.steps + 10 if self.rows else 2 * self.steps + 4
+
+
 class Ensemble(ABC):
     independent_entries = False
     has_lazy_form = False
@@ -38,10 +51,8 @@ class Ensemble(ABC):
     def dense(self, rows: int, columns: int, rng: np.random.Generator) -> Operator:
         return self._with_norm(Matrix(self.entries(rows, columns, rng)))
 
-    def lazy(
-        self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
-    ) -> Operator:
-        """One matrix that is never formed, for a run of `steps`, with or without linear solves."""
+    def lazy(self, rows: int, columns: int, rng: np.random.Generator, use: Use) -> Operator:
+        """One matrix that is never formed."""
         raise NotImplementedError
 
     @abstractmethod
@@ -72,17 +83,14 @@ class Gaussian(_Independent):
         entries /= columns**0.5
         return entries
 
-    def lazy(
-        self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
-    ) -> Operator:
-        if not solves:
-            return self._with_norm(LazyGaussian(rows, columns, rng, steps + 2))
+    def lazy(self, rows: int, columns: int, rng: np.random.Generator, use: Use) -> Operator:
+        if not use.solves:
+            return self._with_norm(LazyGaussian(rows, columns, rng, use.steps + 2))
         # Householder reflections from both sides leave chi variables on two diagonals.
         wide, rank = max(rows, columns), min(rows, columns)
         diagonal = np.sqrt(rng.chisquare(np.arange(wide, wide - rank, -1)) / columns)
         below = np.sqrt(rng.chisquare(np.arange(rank - 1, 0, -1)) / columns)
-        haar = LazyHaar(columns, rng, 2 * steps + 4)
-        return self._with_norm(Rotated(rows, diagonal, below, haar))
+        return self._with_norm(_randomly_rotated(rows, columns, diagonal, below, rng, use))
 
     def _with_norm(self, A: Operator) -> Operator:
         """The spectrum's edge, with a margin, so that dense and lazy runs take the same steps."""
@@ -158,11 +166,9 @@ class Rotational(Ensemble):
         A.norm = float(self.singular_values(*A.shape)[0])
         return A
 
-    def lazy(
-        self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
-    ) -> Operator:
-        haar = LazyHaar(columns, rng, 2 * steps + 4)
-        return _diagonal_times(self.singular_values(rows, columns), rows, haar)
+    def lazy(self, rows: int, columns: int, rng: np.random.Generator, use: Use) -> Operator:
+        values = self.singular_values(rows, columns)
+        return self._with_norm(_randomly_rotated(rows, columns, values, 0 * values[1:], rng, use))
 
     def filter(self, alpha: Number, shift: Number, arithmetic: Arithmetic = FLOAT) -> Filter:
         if self.spectrum:
@@ -187,10 +193,11 @@ def _haar_columns(size: int, count: int, rng: np.random.Generator) -> Array:
     return q * np.sign(np.diag(r))
 
 
-def _diagonal_times(values: Array, rows: int, rotation: Operator) -> Operator:
-    A = Rotated(rows, values, np.zeros(len(values) - 1), rotation)
-    A.norm = float(values[0])
-    return A
+def _randomly_rotated(
+    rows: int, columns: int, diagonal: Array, below: Array, rng: np.random.Generator, use: Use
+) -> Operator:
+    left = LazyHaar(rows, rng, use.queries) if use.rows else None
+    return Rotated(rows, left, diagonal, below, LazyHaar(columns, rng, use.queries))
 
 
 @dataclass(frozen=True)
@@ -200,12 +207,12 @@ class DCT(Ensemble):
     has_lazy_form = True
 
     def entries(self, rows: int, columns: int, rng: np.random.Generator) -> Array:
-        return (self.lazy(rows, columns, rng, 0, False).T @ np.eye(rows)).T
+        return (self.lazy(rows, columns, rng, Use(0)).T @ np.eye(rows)).T
 
-    def lazy(
-        self, rows: int, columns: int, rng: np.random.Generator, steps: int, solves: bool
-    ) -> Operator:
-        return _diagonal_times(np.ones(rows), rows, ScrambledDCT(columns, rng))
+    def lazy(self, rows: int, columns: int, rng: np.random.Generator, use: Use) -> Operator:
+        A = Rotated(rows, None, np.ones(rows), np.zeros(rows - 1), ScrambledDCT(columns, rng))
+        A.norm = 1.0
+        return A
 
     def filter(self, alpha: Number, shift: Number, arithmetic: Arithmetic = FLOAT) -> Filter:
         return Rotational(spectrum=[1]).filter(alpha, shift, arithmetic)

@@ -1,8 +1,4 @@
-"""A = [B 0] Q, with B bidiagonal and Q orthogonal, whose linear solves take O(N) time.
-
-A rotation U on the left is left out. It would change nothing that is seen of x, since the noise is
-isotropic and every method here treats U A and U y as it treats A and y.
-"""
+"""A = U [B 0] Q, with B bidiagonal and U and Q orthogonal, whose linear solves take O(N) time."""
 
 import numpy as np
 from scipy import fft
@@ -13,34 +9,46 @@ from theory.numerics.arithmetic import Array, Number, by_column
 
 
 class Rotated(Operator):
-    """B is square, of size min(M, N), with `diagonal` and, just under it, `below`."""
+    """B is square, of size min(M, N), with `diagonal` and, just under it, `below`.
 
-    def __init__(self, rows: int, diagonal: Array, below: Array, rotation: Operator) -> None:
-        self.shape, self._rotation = (rows, rotation.shape[0]), rotation
+    U is `left`, or the identity if that is None.
+    """
+
+    def __init__(
+        self, rows: int, left: Operator | None, diagonal: Array, below: Array, right: Operator
+    ) -> None:
+        self.shape, self._left, self._right = (rows, right.shape[0]), left, right
         self._diagonal, self._below, self._rank = diagonal, below, len(diagonal)
         # B B^T is tridiagonal. LAPACK's wrapper wants a side diagonal even at size one.
         self._gram_diagonal = diagonal**2 + np.append(0, below**2)
         self._gram_side = diagonal[:-1] * below if len(below) else np.zeros(1)
 
     def __matmul__(self, x: Array) -> Array:
-        v = (self._rotation @ x)[: self._rank].T
+        v = (self._right @ x)[: self._rank].T
         z = np.zeros((*v.shape[:-1], self.shape[0]))
         z[..., : self._rank] = self._diagonal * v
         z[..., 1 : self._rank] += self._below * v[..., :-1]
-        return z.T
+        return self._left @ z.T if self._left else z.T
 
     def transposed_times(self, z: Array) -> Array:
-        u = z[: self._rank].T
+        return self._back(self._unrotated(z))
+
+    def _unrotated(self, z: Array) -> Array:
+        """The entries of U^T z that B sees."""
+        return (self._left.T @ z if self._left else z)[: self._rank]
+
+    def _back(self, unrotated: Array) -> Array:
+        u = unrotated.T
         v = np.zeros((*u.shape[:-1], self.shape[1]))
         v[..., : self._rank] = self._diagonal * u
         v[..., : self._rank - 1] += self._below * u[..., 1:]
-        return self._rotation.T @ v.T
+        return self._right.T @ v.T
 
     def ridge_solve(self, r: Array, shift: Number) -> Array:
         def solve(column: Array, shift: float) -> Array:
             return lapack.dptsv(self._gram_diagonal + shift, self._gram_side, column)[2]
 
-        return self.T @ by_column(solve, r[: self._rank], shift)
+        return self._back(by_column(solve, self._unrotated(r), shift))
 
     def leverage(self, shift: Number) -> Number:
         if np.ndim(shift):

@@ -151,7 +151,7 @@ def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
         how = plan(*next(iter(group.values())))
         if how.lazy:
             groups += [
-                ({index: cell}, how if can_be_lazy(cell.method, cell.model) else plan(*cell))
+                ({index: cell}, plan(*cell, can_be_lazy(cell.method, cell.model)))
                 for index, cell in group.items()
             ]
         else:

@@ -9,7 +9,7 @@ from theory.algorithms.method import Method, needs_of
 from theory.algorithms.relaxed_bp import ARRAYS_PER_EDGE
 from theory.base import memory
 from theory.base.errors import InputError
-from theory.matrices.ensembles import DCT, Gaussian, Rotational
+from theory.matrices.ensembles import DCT, Gaussian, Use
 from theory.matrices.operator import Operator
 from theory.models.model import Model
 
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
         self, method: Method, model: Model, n: int, steps: int, rng: np.random.Generator
     ) -> Operator:
         if self.lazy:
-            return model.ensemble.lazy(model.rows(n), n, rng, steps, needs_of(method).linear_solve)
+            return model.ensemble.lazy(model.rows(n), n, rng, use_of(method, model, steps))
         return model.ensemble.dense(model.rows(n), n, rng)
 
 
@@ -50,12 +50,14 @@ def quick_size(method: Method, model: Model, steps: int, lazy: bool | None) -> i
     return 1000
 
 
+def use_of(method: Method, model: Model, steps: int) -> Use:
+    """The rows matter unless both the method and the noise are blind to a rotation of them."""
+    needs = needs_of(method)
+    return Use(steps, needs.linear_solve, needs.rows)
+
+
 def can_be_lazy(method: Method, model: Model) -> bool:
-    """A rotational matrix, and a Gaussian one that is solved with, lack their left rotation."""
-    needs, ensemble = needs_of(method), model.ensemble
-    solved = isinstance(ensemble, Gaussian) and needs.linear_solve
-    unrotated = solved or isinstance(ensemble, Rotational)
-    return ensemble.has_lazy_form and not needs.entries and not (needs.rows and unrotated)
+    return model.ensemble.has_lazy_form and not needs_of(method).entries
 
 
 def _ways(method: Method, model: Model, n: int, steps: int, lazy: bool | None) -> list[Plan]:
@@ -87,12 +89,12 @@ def _dense(method: Method, model: Model, n: int, steps: int) -> Plan:
 
 
 def _lazy(method: Method, model: Model, n: int, steps: int) -> Plan:
-    rows = model.rows(n)
+    rows, use = model.rows(n), use_of(method, model, steps)
     if isinstance(model.ensemble, DCT):
         stored = 0
-    elif isinstance(model.ensemble, Gaussian) and not needs_of(method).linear_solve:
+    elif isinstance(model.ensemble, Gaussian) and not use.solves:
         stored = 2 * min(steps + 2, rows, n) * (rows + n)
     else:
-        stored = 2 * min(2 * steps + 4, n) * n
+        stored = sum(2 * min(use.queries, size) * size for size in (n, rows * use.rows))
     seconds = steps * (4e-10 * stored + 3e-8 * n + 2e-4)
     return Plan(seconds, 8 * (stored + 20 * (rows + n)), True)
