@@ -26,9 +26,9 @@ def compute():
     gaussian, tables = np.linspace(-3.5, 3.5, 29), []
     for name, method in METHODS.items():
         rng = np.random.default_rng(0)
-        x0, noise = NOISY.draw(N, rng)
+        x0 = NOISY.prior.sample(N, rng)
         A = NOISY.ensemble.lazy(NOISY.rows(N), N, rng, Use(STEPS, solves=False))
-        y = A @ x0 + noise
+        y = NOISY.channel.sample(A @ x0, rng)
 
         def observe(state, x0=x0):
             return {"mse": np.mean((state.x - x0) ** 2), "h": state.h}

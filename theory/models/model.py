@@ -1,6 +1,8 @@
-"""The random problem y = A x + noise."""
+"""The random problem: a signal x, a matrix A, and responses y that a channel draws from Ax."""
 
+import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from theory.base import inputs, memory
 from theory.base.errors import InputError
 from theory.base.inputs import ArrayLike
 from theory.matrices.ensembles import DCT, Ensemble, make_ensemble
+from theory.models.channel import Channel, ChannelLike, as_channel
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import Array
 
@@ -23,13 +26,14 @@ class Instance(NamedTuple):
 class Model:
     """A is M x N with alpha = M/N and entries of mean square 1/N; x is drawn from `prior`.
 
+    y comes from Ax through `channel`. `noise_var=s` is short for `Channel("z + w", noise=s)`.
     `ensemble` is "gaussian" (the default), "rademacher", "sparse" (with `fill`), "dct", or
     "rotational" (with a `condition` number or a `spectrum` of singular values).
     """
 
     prior: Prior
     alpha: float
-    noise_var: float
+    channel: Channel
     ensemble: Ensemble
 
     def __init__(
@@ -39,18 +43,29 @@ class Model:
         noise_var: float = 0.0,
         ensemble: Ensemble | str | None = None,
         *,
+        channel: ChannelLike | None = None,
         fill: float | None = None,
         condition: float | None = None,
         spectrum: ArrayLike | None = None,
     ) -> None:
+        if (noise_var := inputs.non_negative("noise_var", noise_var)) and channel is not None:
+            raise InputError(
+                "give noise_var or channel, not both; a channel holds its own noise, as in "
+                f'Channel("sign(z + w)", noise={noise_var:g})'
+            )
         vars(self).update(
             prior=as_prior(prior),
             alpha=inputs.positive("alpha", alpha),
-            noise_var=inputs.non_negative("noise_var", noise_var),
+            channel=_linear(noise_var) if channel is None else as_channel(channel),
             ensemble=make_ensemble(ensemble, fill=fill, condition=condition, spectrum=spectrum),
         )
         if isinstance(self.ensemble, DCT) and self.alpha > 1:
             raise InputError(f"the DCT has only N rows, so alpha must be at most 1, not {alpha}")
+
+    @property
+    def noise_var(self) -> float:
+        """E w^2 if y = Ax + w, and otherwise NaN."""
+        return self.channel.noise_var
 
     def rows(self, n: int) -> int:
         """M for N = n."""
@@ -58,18 +73,39 @@ class Model:
             raise InputError(f"alpha = {self.alpha} leaves no measurement at n = {n}")
         return rows
 
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """A signal and the noise."""
-        return self.prior.sample(n, rng), self.noise_var**0.5 * rng.standard_normal(self.rows(n))
+    def checked_overlap(self, overlap: float | None) -> float:
+        """The overlap E x x0 of a start. None and 0 stand for the start x = 0."""
+        overlap = 0.0 if overlap is None else inputs.non_negative("overlap", overlap)
+        if overlap > self.prior.power * (1 + 1e-12):
+            raise InputError(
+                f"overlap may be at most the signal's power, {self.prior.power:.12g}, "
+                f"where the start is the signal itself; it is {overlap:.12g}"
+            )
+        return min(overlap, self.prior.power)
+
+    def start(self, x0: Array, overlap: float | None, rng: np.random.Generator) -> Array:
+        """A shrunk and noisy copy x of the signal x0, with E x x0 = E x^2 = overlap."""
+        if not (overlap := self.checked_overlap(overlap)):
+            return np.zeros_like(x0)
+        share = overlap / self.prior.power
+        return share * x0 + (overlap * (1 - share)) ** 0.5 * rng.standard_normal(x0.shape)
 
     def sample(self, n: int, seed: int = 0) -> Instance:
         """One instance with its matrix written out: `A, y, x = model.sample(1000)`."""
         rows, n = self.rows(n), int(n)
         memory.require_memory(8 * rows * n, f"a {rows} x {n} matrix")
         rng = np.random.default_rng(inputs.count("seed", seed, least=0))
-        x, noise = self.draw(n, rng)
+        x = self.prior.sample(n, rng)
+        # In the stream, Gaussian noise has the place before A. Other channels get their own.
+        of_channel = copy.deepcopy(rng) if self.channel.gaussian else rng.spawn(1)[0]
+        rng.standard_normal(rows)
         A = self.ensemble.entries(rows, n, rng)
-        return Instance(A, A @ x + noise, x)
+        return Instance(A, self.channel.sample(A @ x, of_channel), x)
+
+
+@lru_cache(maxsize=1024)
+def _linear(noise_var: float) -> Channel:
+    return Channel("z + w", noise=noise_var)
 
 
 def as_model(model: object) -> Model:

@@ -19,8 +19,10 @@ from theory.base.results import plain
 from theory.base.threads import cached_property
 from theory.matrices.ensembles import NAMED
 from theory.models.bayes import Bayes
+from theory.models.channel import Channel
+from theory.models.model import Model
 from theory.models.prior import Prior
-from theory.models.slabs import Continuous, Samples
+from theory.models.slabs import Continuous
 from theory.studies.recipes import ALGORITHMS
 from theory.terms.loss import Loss
 from theory.terms.penalty import Penalty
@@ -56,9 +58,11 @@ def described(value: Any, by_address: bool = False, within: tuple[int, ...] = ()
         case set() | frozenset():
             return sorted(map(inner, value), key=str)
         case Prior():
-            slab = {"slab": [value.slab_weight, _slab(value.slab)]} if value.slab else {}
+            slab = {"slab": [value.slab_weight, repr(value.slab)]} if value.slab else {}
             return {"class": "Prior", "mixture": np.transpose(value.components()).tolist(), **slab}
-        case Penalty() | Loss() | Bayes() | tuple():
+        case Continuous():
+            return repr(value)
+        case Penalty() | Loss() | Channel() | Bayes() | tuple():
             pass
         case _ if by_address and not dataclasses.is_dataclass(value):
             return id(value)
@@ -86,6 +90,13 @@ def _arguments(value: Any) -> dict[str, Any]:
         return {"formula": value.formula} | ({"lam": value.fixed_lam} if value.fixed_lam else {})
     if isinstance(value, Loss):
         return {"formula": value.formula}
+    if isinstance(value, Channel):
+        return {"formula": value.formula, "noise": None if value.name else value.noise.law or None}
+    if isinstance(value, Model):
+        noise = (
+            {"noise_var": value.noise_var} if value.channel.gaussian else {"channel": value.channel}
+        )
+        return {"prior": value.prior, "alpha": value.alpha, "ensemble": value.ensemble} | noise
     if isinstance(value, partial):
         return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
     if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
@@ -107,20 +118,6 @@ def _parameters(value: object) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(type(value)).parameters
     except ValueError:  # a type written in C
         return {}
-
-
-def _slab(slab: Samples | Continuous) -> str:
-    from scipy import stats  # slow to import, and seldom needed
-
-    if isinstance(slab, Samples):
-        return f"{len(slab.values)} samples #{_hashed(slab.values.tobytes())}"
-    law = slab.distribution
-    family, keywords = getattr(law, "dist", law), getattr(law, "kwds", {})
-    words = [*map(str, getattr(law, "args", ())), *(f"{k}={v}" for k, v in keywords.items())]
-    if type(family) is not type(getattr(stats, family.name, None)):  # a user's own, by quantiles
-        quantiles = (f"{q:.8g}" for q in law.ppf(np.linspace(0.001, 0.999, 200)))
-        words.append("#" + _hashed(" ".join(quantiles).encode()))
-    return f"{family.name}({', '.join(words)})"
 
 
 def _hashed(content: bytes) -> str:

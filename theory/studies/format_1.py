@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from theory.base.results import plain
+from theory.models.model import Model
 from theory.studies.description import attributes, described, prior_label
 
 _ADMM = "rho adaptive relaxation accelerated order seed penalty gamma linearised"
@@ -98,4 +99,6 @@ def _of_ours(value: Any) -> str | None:
     fields = {n: _DERIVED[n](value) if n in _DERIVED else getattr(value, n) for n in names}
     if loss := getattr(value, "loss", None):  # format 1 had none, so no store of it may match
         fields["loss"] = loss
+    if isinstance(value, Model) and not value.channel.gaussian:  # nor had it channels
+        fields["channel"] = value.channel
     return f"{type(value).__qualname__}({', '.join(f'{n}={_text(v)}' for n, v in fields.items())})"

@@ -174,13 +174,15 @@ def _run_task(task: _Task, nudge: int = 0) -> dict[int, Trial]:
     dtype = np.float32 if single else float
     A, results = _in_precision(A, dtype), dict[int, Trial]()
     for models in by_method.values():
-        draws = [
-            m.draw(n, generator(task.seed, "signal", prior_label(described(m.prior)), *place))
+        streams = [
+            (m, generator(task.seed, "signal", prior_label(described(m.prior)), *place))
             for m in models.values()
         ]
-        signals, noise = (np.array(part, dtype).T for part in zip(*draws, strict=True))
+        signals = np.array([m.prior.sample(n, rng) for m, rng in streams], dtype).T
+        fits = zip(streams, (A @ signals).T, strict=True)
+        y = np.array([m.channel.sample(z, rng) for (m, rng), z in fits], dtype).T
         powers = np.array([m.prior.power for m in models.values()])
-        method, y = task.cells[min(models)].method, A @ signals + noise
+        method = task.cells[min(models)].method
         if nudge:
             shift = generator(task.seed, "nudge", abs(nudge)).standard_normal(y.shape)
             y *= 1 + np.sign(nudge) * np.finfo(dtype).eps ** 0.75 * shift

@@ -53,7 +53,7 @@ def quick_size(method: Method, model: Model, steps: int, lazy: bool | None) -> i
 def use_of(method: Method, model: Model, steps: int) -> Use:
     """The rows matter unless both the method and the noise are blind to a rotation of them."""
     needs = needs_of(method)
-    return Use(steps, needs.linear_solve, needs.rows)
+    return Use(steps, needs.linear_solve, needs.rows or not model.channel.gaussian)
 
 
 def can_be_lazy(method: Method, model: Model) -> bool:

@@ -91,9 +91,9 @@ def simulate(
 def _trial(
     method: Method, model: Model, n: int, steps: int, seed: int, how: Plan, tol: float, trial: int
 ) -> tuple[Array, Status]:
-    x0, noise = model.draw(n, generator(seed, "signal", trial))
+    x0 = model.prior.sample(n, rng := generator(seed, "signal", trial))
     A = how.matrix(method, model, n, steps, generator(seed, "matrix", trial))
-    data = data_for(method, A, A @ x0 + noise)
+    data = data_for(method, A, model.channel.sample(A @ x0, rng))
 
     def observe(state: Any) -> dict[str, float]:
         squares = np.square(state.x - x0)

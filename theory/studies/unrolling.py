@@ -128,9 +128,10 @@ def _fitted(fixed: UnrolledADMM, training: list[Batch]) -> UnrolledADMM:
 
 def _batch(model: Model, n: int, columns: int, rng: np.random.Generator) -> Batch:
     A = as_operator(model.ensemble.entries(model.rows(n), n, rng))
-    draws = (model.draw(n, rng) for _ in range(columns))
-    x, noise = (np.array(part).T for part in zip(*draws, strict=True))
-    return Data(A, A @ x + noise), x
+    signals = (model.prior.sample(n, rng) for _ in range(columns))
+    pairs = [(x, model.channel.sample(A @ x, rng)) for x in signals]
+    x, y = (np.array(part).T for part in zip(*pairs, strict=True))
+    return Data(A, y), x
 
 
 def _errors(method: UnrolledADMM, batches: list[Batch]) -> Array:
