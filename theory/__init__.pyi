@@ -29,6 +29,7 @@ from .evolution.admm_rates import best_rho as best_rho
 from .evolution.admm_rates import multiblock_rates as multiblock_rates
 from .evolution.denoising import denoising_error as denoising_error
 from .evolution.denoising import denoising_rate as denoising_rate
+from .evolution.separability import separability as separability
 from .matrices.conventions import Convention as Convention
 from .matrices.data import Data as Data
 from .matrices.ensembles import Rotational as Rotational

@@ -1,10 +1,16 @@
-"""The posterior mean as a denoiser."""
+"""The posterior mean as a denoiser: of x under a prior, or of z under a channel."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from theory.base import inputs
+from theory.base.errors import InputError
+from theory.base.inputs import ArrayLike
+from theory.models.channel import Channel, ChannelLike, as_channel
+from theory.models.likelihood import Likelihood
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import FLOAT, Arithmetic, Array, Number, precision
 from theory.terms.branches import Branch
@@ -17,10 +23,16 @@ _MEAN, _VARIANCE = 1, 3  # places in a Posterior
 class Bayes(Denoiser):
     """eta(h; lam) = E[x | h], where x follows `prior` and h = x + noise of variance lam.
 
-    The prior need not be the one that the signal is drawn from.
+    The prior need not be the one that the signal is drawn from. Given a channel, or its
+    formula or name, in place of a prior, this makes a `ChannelBayes`, which stands for a loss.
     """
 
-    def __init__(self, prior: Prior) -> None:
+    def __new__(cls, prior: object = None) -> Any:
+        if isinstance(prior, ChannelLike):
+            return ChannelBayes(as_channel(prior))
+        return super().__new__(cls)
+
+    def __init__(self, prior: Prior | ChannelLike) -> None:
         self.prior = as_prior(prior)
 
     def __repr__(self) -> str:
@@ -97,5 +109,61 @@ class _PosteriorMean(Branch):
         return [*means[variances < 100 * self.lam][:16], *filter(math.isfinite, ends)]
 
 
+@dataclass(frozen=True, repr=False)
+class ChannelBayes:
+    """What `Bayes(channel)` makes. The channel need not be the one that y is drawn from."""
+
+    channel: Channel
+
+    def __post_init__(self) -> None:
+        _ = self.channel.likelihood  # derive now, so that a channel without one is refused at once
+
+    def __repr__(self) -> str:
+        return f"Bayes({self.channel})"
+
+    def responses(self, y: ArrayLike, rows: int) -> tuple[Array, None]:
+        """The user's y as numbers. No classes are recoded."""
+        y = inputs.vector("y", y, rows, f"A has {rows} rows")
+        self._require((y % 1 == 0) | (self.channel.name != "poisson"), y)
+        return self.on(y).y, None
+
+    def on(self, y: Array) -> "Observed":
+        """In a batch, y has one column for each instance."""
+        y = inputs.finite_array("y", y)
+        self._require(self.channel.likelihood.gives(y), y)
+        return Observed(self.channel.likelihood, y)
+
+    def _require(self, possible: Array, y: Array) -> None:
+        if not possible.all():
+            raise InputError(
+                f"row {np.argwhere(~possible)[0, 0]} has y = {y[~possible][0]:.15g}, which "
+                f"{self.channel} cannot give"
+            )
+
+
+class Observed(NamedTuple):
+    """The likelihood of given responses, which serves AMP as the `Term` of a loss does."""
+
+    likelihood: Likelihood
+    y: Array
+
+    def score(self, omega: Array, V: float | Array) -> tuple[Array, Array]:
+        """g = d log Z(y; omega, V)/d omega, and -dg/d omega. In a batch, each column has its V."""
+        if np.ndim(V):
+            columns = zip(self.y.T, omega.T, np.ravel(V), strict=True)
+            _, g, precision = np.stack([self.likelihood(*each) for each in columns], axis=-1)
+            return g, precision
+        return self.likelihood(self.y, omega, float(V))[1:]
+
+    def corners(self, V: float) -> Array:
+        """Values of omega that resolve where g turns, by row and entry."""
+        return self.likelihood.landmarks(self.y, V).T
+
+    def take(self, entries: Array) -> "Observed":
+        return Observed(self.likelihood, self.y[entries])
+
+
 def as_denoiser(denoiser: object) -> Denoiser:
+    if isinstance(denoiser, ChannelBayes):
+        raise InputError(f"{denoiser} stands for a loss; the denoiser of x is Bayes(prior)")
     return denoiser if isinstance(denoiser, Denoiser) else as_penalty(denoiser)

@@ -10,6 +10,7 @@ import sympy as sp
 
 from theory.base.errors import InputError
 from theory.base.threads import cached_property
+from theory.models.likelihood import Likelihood
 from theory.models.noise import Noise, Normal
 from theory.numerics.arithmetic import Array
 from theory.symbolic.effort import analysing
@@ -85,6 +86,18 @@ class Channel:
         z, w = rng.standard_normal(4096) * np.logspace(-6, 6, 4096), self.noise.sample(4096, rng)
         mirrored = [self(-z, w), self(-z, -w)] if self.noise.symmetric else [self(-z, w)]
         return any(np.allclose(self(z, w), y, 1e-12, 0, equal_nan=True) for y in mirrored)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """Z(y; mean, variance), the chance or the density of y when z is Gaussian."""
+        try:
+            with analysing():
+                return Likelihood.of(self.expression, self.noise, self.name)
+        except InputError as cause:
+            raise InputError(
+                f"the likelihood of {self} cannot be derived: {cause}. Predictions and Bayes need "
+                "it; simulate with a loss still works"
+            ) from None
 
     @np.errstate(all="ignore")
     def __call__(self, z: Array, w: Array) -> Array:

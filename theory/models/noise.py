@@ -7,32 +7,112 @@ import numpy as np
 
 from theory.base import inputs
 from theory.base.errors import InputError
+from theory.base.threads import cached_property
 from theory.models.prior import Prior
-from theory.models.slabs import Continuous, Samples, as_distribution
+from theory.models.slabs import Continuous, Samples, as_distribution, quantiles
+from theory.models.smoothing import LOG_ROOT_2PI
 from theory.numerics.arithmetic import Array
+
+_BULK = np.array([1e-15, 1e-5, 0.05, 0.5])
+_TAILS = np.array([1e-100, 1e-70, 1e-45, 1e-30, 1e-20, 1e-12, 1e-7, 1e-4, 1e-2, 0.15, 0.5])
 
 
 class Normal(NamedTuple):
     """A variance of 0 makes an atom."""
 
-    mean: float
+    centre: float
     variance: float
+
+    @property
+    def symmetric(self) -> bool:
+        return not self.centre
+
+    @property
+    def width(self) -> float:
+        return math.sqrt(self.variance)
+
+    @property
+    def landmarks(self) -> Array:
+        return self.centre + self.width * np.array([-9, -4, 0, 4, 9])
+
+    @property
+    def extent(self) -> Array:
+        return self.landmarks
+
+    @property
+    def breaks(self) -> Array:
+        return np.empty(0)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -math.inf, math.inf
+
+    def times(self, factor: float) -> "Normal":
+        return Normal(factor * self.centre, factor**2 * self.variance)
+
+    def log_density(self, w: Array) -> Array:
+        return -((w - self.centre) ** 2) / (2 * self.variance) - math.log(self.width) - LOG_ROOT_2PI
 
 
 class Density(Continuous):
-    """A continuous SciPy distribution, whose tails may be as heavy as they like."""
+    """`factor` times a continuous SciPy distribution, whose tails may be as heavy as they like."""
 
-    def __init__(self, distribution: Any) -> None:
-        self.distribution = distribution
-        if math.isnan(self.distribution.ppf(0.5)):
+    def __init__(self, distribution: Any, factor: float = 1.0) -> None:
+        self.distribution, self.factor = distribution, factor
+        lower, self.centre, upper = factor * distribution.ppf(np.array([0.16, 0.5, 0.84]))
+        if math.isnan(self.centre):
             raise InputError("the parameters of the noise's distribution are not valid")
-        power = float(self.distribution.var() + self.distribution.mean() ** 2)
+        self.bounds = sorted(factor * float(end) for end in distribution.support())
+        self.width = abs(upper - lower) / 2
+        power = factor**2 * float(distribution.var() + distribution.mean() ** 2)
         self.power = power if power >= 0 else math.inf  # SciPy has NaN for Cauchy's
 
     @property
     def symmetric(self) -> bool:
         tails = np.array([1e-6, 1e-3, 0.05, 0.2, 0.4])
         return np.allclose(self.distribution.ppf(tails), -self.distribution.isf(tails), 1e-8, 0)
+
+    def _quantiles(self, tails: Array) -> Array:
+        with np.errstate(all="ignore"):
+            points = self.factor * np.array(quantiles(self.distribution, tails))
+        return np.unique(points[np.abs(points) < 1e120])  # whose squares are still floats
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """Points that resolve the density."""
+        return np.union1d(self._quantiles(_BULK), self.breaks)
+
+    @cached_property
+    def extent(self) -> Array:
+        """Points that reach so far into the tails that an average which exists has settled."""
+        return np.union1d(self._quantiles(_TAILS), self.breaks)
+
+    @cached_property
+    def breaks(self) -> Array:
+        """Where the density is known to jump, and any kink at its median or at 0."""
+        places = np.array([self.centre, 0.0])
+        with np.errstate(all="ignore"):
+            wide, narrow = (
+                self.log_density(places[:, None] + h * self.width * np.arange(-1, 2)) @ [1, -2, 1]
+                for h in (1e-3, 1e-4)
+            )
+        return np.union1d(self._quantiles(np.empty(0)), places[np.abs(narrow) > np.abs(wide) / 30])
+
+    def times(self, factor: float) -> "Density":
+        return Density(self.distribution, self.factor * factor)
+
+    def log_density(self, w: Array) -> Array:
+        logs = self.distribution.logpdf(w / self.factor) - math.log(abs(self.factor))
+        return np.where(logs == math.inf, -math.inf, logs)  # a pole itself has no weight
+
+    def log_chance(self, lo: Array, hi: Array) -> Array:
+        """Of lo < w < hi, from whichever tail keeps its digits."""
+        lo, hi = (lo, hi) if self.factor > 0 else (hi, lo)
+        lo, hi, law = lo / self.factor, hi / self.factor, self.distribution
+        upper, (near, far) = lo + hi > 2 * self.centre / self.factor, np.empty((2, *lo.shape))
+        near[upper], far[upper] = law.logsf(lo[upper]), law.logsf(hi[upper])
+        near[~upper], far[~upper] = law.logcdf(hi[~upper]), law.logcdf(lo[~upper])
+        return np.where(near > far, near + np.log(-np.expm1(far - near)), -math.inf)
 
 
 class Noise:
@@ -46,7 +126,7 @@ class Noise:
             self.law = inputs.non_negative("the variance of the noise", given)
         else:
             self.law = (
-                Density(distribution) if hasattr(distribution, "pdf") else Prior.from_samples(given)
+                Density(distribution) if hasattr(distribution, "pdf") else Prior.sparse(1, given)
             )
 
     def __repr__(self) -> str:
@@ -59,10 +139,8 @@ class Noise:
 
     @property
     def symmetric(self) -> bool:
-        return all(
-            part.symmetric if isinstance(part, Density) else not part.mean
-            for _, part in self.parts()
-        ) or (isinstance(self.law, Prior) and self.law.symmetric)
+        mirrored = isinstance(self.law, Prior) and self.law.symmetric
+        return mirrored or all(part.symmetric for _, part in self.parts())
 
     def parts(self) -> list[tuple[float, Normal | Density]]:
         """The components of a mixture, with their weights."""

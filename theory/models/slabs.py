@@ -105,12 +105,12 @@ def as_distribution(candidate: Any) -> Any:
     return distribution
 
 
-def quantiles(distribution: Any) -> list[float]:
+def quantiles(distribution: Any, tails: Array = _TAILS) -> list[float]:
     """Quantiles far into both tails, and every point at which the density is known to jump."""
     if parts := getattr(getattr(distribution, "variable", None), "components", None):
-        return [x for part in parts for x in quantiles(_Renamed(part))]
+        return [x for part in parts for x in quantiles(_Renamed(part), tails)]
     lo, hi = distribution.support()
-    points = [*distribution.ppf(_TAILS), *distribution.isf(_TAILS), lo, hi]
+    points = [*distribution.ppf(tails), *distribution.isf(tails), lo, hi]
     # An rv_histogram has no public name for its bins. Its support shows any loc and scale.
     if (bins := getattr(getattr(distribution, "dist", distribution), "_hbins", None)) is not None:
         points += list(np.interp(bins, bins[[0, -1]], [lo, hi]))

@@ -1,0 +1,342 @@
+"""Averages over the response y and the estimate omega of its z0, which are jointly Gaussian."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from theory.base.errors import InputError
+from theory.base.threads import MPMATH_LOCK
+from theory.models.bayes import ChannelBayes
+from theory.models.channel import Channel
+from theory.models.likelihood import LEAST_VARIANCE, smoothed
+from theory.models.noise import Density, Normal
+from theory.models.smoothing import LOG_ROOT_2PI
+from theory.models.sources import Levels, Source, spread
+from theory.numerics.arithmetic import FLOAT, Array
+from theory.numerics.row_quadrature import integrate_rows
+from theory.symbolic.language import Y, Z
+from theory.terms.loss import Loss
+from theory.terms.term import Term
+
+_GAUSSIAN_EDGES = np.array([-9, -5.5, -2.75, 0, 2.75, 5.5, 9])
+_ABOUT_A_FEATURE = np.array([-9, -4.5, -1.5, 1.5, 4.5, 9])
+
+
+class Overlaps(NamedTuple):
+    """The covariance of z0 and omega, which is that of x0 and x."""
+
+    rho: float  # E x0^2
+    overlap: float  # m = E x x0
+    power: float  # q = E x^2
+    mse: float  # rho - 2 m + q, without its cancellation
+
+    @property
+    def gain(self) -> float:
+        """E[z0 | omega]/omega."""
+        return self.overlap / self.power if self.power else 0.0
+
+    @property
+    def residual_variance(self) -> float:
+        """Var(z0 | omega), by the form that cancels less. NaN if no Gaussian has these moments."""
+        rho, m, q, mse = self
+        if not q:
+            return rho
+        whole, part = (rho * mse, (m - rho) ** 2) if mse < q else (rho * q, m * m)
+        return abs(whole - part) / q if q > 0 and whole - part >= -1e-9 * whole else math.nan
+
+
+class OutputAverages(NamedTuple):
+    square: float  # E g^2
+    precision: float  # -E dg/d omega, with any jumps
+    signal: float  # E dg/dz0
+    precision_squared: float  # E (dg/d omega)^2, which a jump makes infinite
+
+
+class Scored(Protocol):
+    """A loss's `Term`, or a likelihood of given responses."""
+
+    def score(self, omega: Array, V: float) -> tuple[Array, Array]: ...
+
+    def corners(self, V: float) -> Array: ...
+
+    def take(self, entries: Array) -> "Scored": ...
+
+
+class Nodes(NamedTuple):
+    rows: Array  # which y each node has
+    omega: Array
+    slope: Array  # d log Z/d mean, which by Stein's identity takes d/dz0
+    drift: Array  # d/d omega of the log of the joint density, which takes -d/d omega
+
+
+class Functions(NamedTuple):
+    """What to average, for some responses."""
+
+    at: Callable[[Nodes], Sequence[Array]]
+    corners: Array = np.empty((0, 1))  # the omega at which they are not smooth, by row and response
+    may_jump: bool = False  # elsewhere too
+
+
+_Reading: TypeAlias = Callable[[Array], Functions]
+
+
+@lru_cache(maxsize=64)
+def of_residual(channel: Channel, loss: Loss | ChannelBayes) -> bool:
+    """The noise is additive and g depends on y - omega alone, so that one integral remains."""
+    if isinstance(loss, ChannelBayes):
+        return channel.additive and loss.channel.additive
+    with MPMATH_LOCK:
+        return channel.additive and not loss.expression.subs(Y, Y + Z).has(Z)
+
+
+def output_averages(
+    channel: Channel,
+    on: Callable[[Array], Scored],
+    overlaps: Overlaps,
+    V: float,
+    residual: bool = False,
+) -> OutputAverages:
+    """Of the score g of `on(y)` at omega and V. `residual` is what `of_residual` says."""
+    may_jump = False
+
+    def reading(y: Array) -> Functions:
+        nonlocal may_jump
+        term = on(y)
+        may_jump |= isinstance(term, Term) and not term.convex
+
+        def functions(at: Nodes) -> list[Array]:
+            g, precision = term.take(at.rows).score(at.omega, V)
+            signal = precision if residual else g * at.slope
+            return [g * g, precision, signal, precision**2, g * at.drift * may_jump]
+
+        return Functions(functions, term.corners(V), may_jump)
+
+    square, precision, signal, squared, whole = average(channel, reading, overlaps, residual)
+    if may_jump and not (overlaps.power or residual):  # Stein's identity needs omega to vary
+        barely = overlaps._replace(power=1e-11 * overlaps.rho)
+        return output_averages(channel, on, barely, V)
+    if may_jump and abs(whole - precision) > 1e-7 * math.sqrt(squared):
+        return OutputAverages(square, whole, whole if residual else signal, math.inf)
+    return OutputAverages(square, precision, signal, squared)
+
+
+def training_loss(
+    channel: Channel, loss: Loss, gamma: float, overlaps: Overlaps, V: float
+) -> float:
+    """E l(y, z), where z is the prox of omega. It is infinite if the tails of y make it so."""
+
+    def reading(y: Array) -> Functions:
+        scaled = (term := loss.on(y)).over(gamma)
+
+        def value(at: Nodes) -> list[Array]:
+            return [term.take(at.rows)(scaled.take(at.rows).prox(at.omega, V))]
+
+        return Functions(value, scaled.corners(V), not scaled.convex)
+
+    try:
+        return average(channel, reading, overlaps, of_residual(channel, loss))[0]
+    except NoAverageError:
+        return math.inf
+
+
+def test_error(channel: Channel, overlaps: Overlaps) -> float:
+    """On a new row: the chance that sign(omega) is not y, for labels, and else E(y - omega)^2."""
+    if channel.additive:
+        return overlaps.mse + channel.noise_var
+    if not has_two_classes(channel):
+        power, product = response_moments(channel, overlaps.rho)
+        gain = overlaps.overlap / overlaps.rho if overlaps.rho else 0.0
+        return power if power == math.inf else power - 2 * gain * product + overlaps.power
+
+    def reading(y: Array) -> Functions:
+        return Functions(lambda at: [(1 - np.sign(at.omega) * y[at.rows]) / 2], np.zeros((1, 1)))
+
+    return average(channel, reading, overlaps)[0]
+
+
+test_error.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it
+
+
+def has_two_classes(channel: Channel) -> bool:
+    """y is always -1 or 1."""
+    return channel.discrete and all(
+        isinstance(source, Levels) and (np.abs(source.values) == 1).all()
+        for _, source in channel.likelihood.sources
+    )
+
+
+def entropy(channel: Channel, overlaps: Overlaps) -> float:
+    """-E log Z(y; E[z0 | omega], Var(z0 | omega)), the entropy of y given omega."""
+    variance = overlaps.residual_variance
+    gain = 1.0 if channel.additive else overlaps.gain
+
+    def reading(y: Array) -> Functions:
+        return Functions(
+            lambda at: [-channel.likelihood(y[at.rows], gain * at.omega, variance).log]
+        )
+
+    given = overlaps._replace(mse=variance) if channel.additive else overlaps
+    return average(channel, reading, given, channel.additive)[0]
+
+
+class NoAverageError(InputError):
+    pass
+
+
+@np.errstate(all="ignore")
+def average(
+    channel: Channel, reading: _Reading, overlaps: Overlaps, residual: bool = False
+) -> list[float]:
+    """The mean of each function. With `residual`, they depend on y - omega alone."""
+    variance = overlaps.mse if residual else overlaps.residual_variance
+    if not 0 <= variance < math.inf or not math.isfinite(sum(overlaps)):
+        return [math.nan] * 5
+    one = _over_residual if residual else _over_both
+    variance = max(variance, LEAST_VARIANCE)
+    parts = [
+        p * one(source, reading, overlaps, variance) for p, source in channel.likelihood.sources
+    ]
+    return np.sum([part for part in parts if part.size], axis=0).tolist()
+
+
+def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
+    """y - omega is w plus a Gaussian, and may as well be all omega's."""
+    functions, corners, may_jump = reading(np.zeros(1))
+
+    def densities(r: Array, _: Array) -> Array:
+        log, slope, _ = smoothed(source, r, np.zeros_like(r), variance)
+        found = functions(Nodes(np.zeros(len(r), dtype=int), -r, slope, slope))
+        return np.where(log > -math.inf, np.exp(log) * found, 0)
+
+    edges = source.rule(variance)
+    edges = np.union1d(edges, np.clip(-corners[np.isfinite(corners)], edges[0], edges[-1]))
+    return _over_line(densities, edges, analytic=not may_jump)
+
+
+def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
+    """Over the outcomes of a source, and for each of them over omega."""
+    rho, gain, sd = overlaps.rho, overlaps.gain, math.sqrt(overlaps.power)
+    # Rounding omega blurs any feature that is not at zero.
+    noise = 30 * FLOAT.eps * math.sqrt(rho / (variance + source.sharpness**2))
+
+    def densities(u: Array, weights: Array) -> Array:
+        """Of each outcome. `weights` say how much each will count."""
+        live = np.flatnonzero(np.isfinite(y := source.response(u)))
+        live = live[smoothed(source, u[live], np.zeros(len(live)), max(rho, variance)).log > -700]
+        if not len(live):
+            return np.zeros((0, len(u)))
+        functions, corners, may_jump = reading(y[live])
+        outcomes, shares = u[live], np.log(weights[live])
+
+        def integrand(t: Array, rows: Array) -> tuple[Array, Array]:
+            rows, omega = rows.repeat(t.shape[1]), sd * t.ravel()
+            log, slope, _ = smoothed(source, outcomes[rows], gain * omega, variance)
+            drift = gain * slope - (t.ravel() / sd if sd else 0)
+            found = np.reshape(functions(Nodes(rows, omega, slope, drift)), (-1, *t.shape))
+            return (log + shares[rows]).reshape(t.shape) - t * t / 2, found
+
+        if sd:
+            edges = _edges(source, outcomes, corners, overlaps, variance)
+            scale, totals = integrate_rows(
+                integrand, edges, pooled=True, noise=noise, analytic=not may_jump
+            )
+            scale = scale - LOG_ROOT_2PI
+        else:
+            logs, found = integrand(np.zeros((len(live), 1)), np.arange(len(live)))
+            scale, totals = logs[:, 0], found[..., 0]
+        every = np.zeros((len(totals), len(u)))
+        every[:, live] = np.exp(scale - shares) * totals
+        return every
+
+    if source.discrete:
+        u, weights = source.rule(rho)
+        return densities(u, weights) @ weights
+    return _over_line(densities, source.rule(max(rho, variance)), noise, analytic=sd > 0)
+
+
+def _edges(source: Source, u: Array, corners: Array, overlaps: Overlaps, variance: float) -> Array:
+    """For each outcome, in standard deviations of omega."""
+    sd = math.sqrt(overlaps.power)
+    places, widths = source.features(u)
+    marks = spread(places, np.hypot(widths, variance**0.5), _ABOUT_A_FEATURE) / (overlaps.gain * sd)
+    corners = np.broadcast_to(corners.T / sd, (len(u), len(corners)))
+    edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), marks, corners])
+    reach = source.reach(overlaps.rho)
+    edges[:, [0, len(_GAUSSIAN_EDGES) - 1]] = -reach, reach
+    return np.sort(np.clip(np.nan_to_num(edges), -reach, reach))
+
+
+def _over_line(
+    densities: Callable[[Array, Array], Array],
+    edges: Array,
+    noise: float = 0.0,
+    analytic: bool = True,
+) -> Array:
+    """Heavy tails are followed in the logarithm, and must have died away at the outer edges."""
+    unit, count, outermost = 10 * np.median(np.abs(edges)), 0, None
+
+    def integrand(t: Array, _: Array) -> tuple[Array, Array]:
+        nonlocal count, outermost
+        stretch = unit * np.cosh(t)
+        found = densities(unit * np.sinh(t).ravel(), (stretch * np.ptp(t, axis=1)[:, None]).ravel())
+        count = max(count, len(found))
+        found = (
+            found.reshape(count, *t.shape) * stretch if len(found) else np.zeros((count, *t.shape))
+        )
+        if outermost is None:
+            size = np.abs(found).mean(axis=2) @ np.ptp(t, axis=1)
+            outermost = np.abs(found[:, 0, -2]) + np.abs(found[:, -1, -1]) > 1e-9 * size
+        return np.zeros_like(t), found
+
+    totals = integrate_rows(
+        integrand, np.arcsinh(edges / unit)[None], noise=noise, analytic=analytic
+    )[1]
+    if np.any(outermost):
+        raise NoAverageError(
+            "the tails of y are too heavy for this loss: an average that the theory needs does not "
+            "exist. Take a loss that grows more slowly, such as huber or cauchy"
+        )
+    return totals.ravel()
+
+
+@lru_cache(maxsize=64)
+@np.errstate(all="ignore")
+def response_moments(channel: Channel, rho: float) -> tuple[float, float]:
+    """E y^2 and E y z0, where z0 ~ N(0, rho). If the first is infinite, the second may be NaN."""
+    if channel.additive:
+        return rho + channel.noise_var, rho
+    if channel.name == "poisson":
+        return float(np.exp(rho / 2) + np.exp(2 * rho)), rho * float(np.exp(rho / 2))
+
+    def given(w: Array) -> Array:
+        def integrand(t: Array, rows: Array) -> tuple[Array, list[Array]]:
+            y = channel(z := rho**0.5 * t, w[rows, None])
+            return -t * t / 2 - LOG_ROOT_2PI, [y * y, y * z]
+
+        steps = np.array([0, 2, 4, 6.5, 9, 14, 22, 36])
+        scale, totals = integrate_rows(
+            integrand, np.tile(np.union1d(steps, -steps), (len(w), 1)), analytic=False
+        )
+        return np.exp(scale) * totals
+
+    def weighed(part: Normal | Density, w: Array, _: Array) -> Array:
+        return given(w) * np.exp(part.log_density(w))
+
+    total = np.zeros(2)
+    for weight, part in channel.noise.parts():
+        if isinstance(part, Normal) and not part.variance:
+            total += weight * given(np.array([part.centre]))[:, 0]
+            continue
+        edges = np.union1d(part.extent, part.centre + part.width * np.array([-12, 12]))
+        try:
+            total += weight * _over_line(
+                partial(weighed, part), edges
+            )
+        except NoAverageError:
+            return math.inf, math.nan
+    if np.isnan(total).any():
+        raise InputError(f"{channel} gives no finite real y for some z")
+    return float(total[0]), float(total[1])

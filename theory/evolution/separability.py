@@ -1,0 +1,60 @@
+"""When a hyperplane through 0 separates two classes (Candes and Sur, arXiv:1804.09753)."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize, special
+
+from theory.base.errors import InputError
+from theory.evolution.output_averages import Functions, Overlaps, average, has_two_classes
+from theory.models.channel import Channel, ChannelLike, as_channel
+from theory.models.prior import Prior, as_prior
+from theory.models.smoothing import LOG_ROOT_2PI
+from theory.numerics.arithmetic import Array
+
+
+def separability(prior: Prior, channel: ChannelLike) -> float:
+    """The alpha below which the classes are linearly separable, for a Gaussian matrix.
+
+    Below it there is a hard margin, and unpenalised logistic regression has no minimiser. It is
+    1/min_t E (Z - t y u)_+^2, where Z and u = z0/sd(z0) are independent standard Gaussians.
+    """
+    rho, channel = as_prior(prior).power, as_channel(channel)
+    if not has_two_classes(channel):
+        raise InputError(
+            f"only two classes can be separable, but {channel} gives y other than -1 and 1"
+        )
+    if not rho:  # then the labels say nothing of the rows, and Cover's count holds
+        return 2.0
+    wrong, right = _margins(channel, rho, lambda margin: [margin < 0, margin > 0])
+    if min(wrong, right) < 1e-100:
+        return math.inf
+
+    def shortfalls(t: float) -> list[float]:
+        """E (Z - t y u)_+^2, and minus half its derivative in t."""
+
+        def functions(margin: Array) -> list[Array]:
+            a = t * margin
+            density, tail = np.exp(-a * a / 2 - LOG_ROOT_2PI), special.ndtr(-a)
+            return [(1 + a * a) * tail - a * density, margin * (density - a * tail)]
+
+        return _margins(channel, rho, functions, abs(t))
+
+    # The mean is convex in t, and grows without bound both ways.
+    bound = 1.0
+    while shortfalls(bound)[1] > 0 or shortfalls(-bound)[1] < 0:
+        bound *= 8
+    return 1 / shortfalls(optimize.brentq(lambda t: shortfalls(t)[1], -bound, bound, xtol=1e-9))[0]
+
+
+def _margins(
+    channel: Channel, rho: float, f: Callable[[Array], list[Array]], steepness: float = 0.0
+) -> list[float]:
+    """The means of functions of y u, which change over 1/steepness. Omega is z0 itself."""
+    corners = rho**0.5 * np.array([[-9], [-3], [0], [3], [9]]) / max(steepness, 1)
+
+    def reading(y: Array) -> Functions:
+        return Functions(lambda at: f(y[at.rows] * at.omega / rho**0.5), corners)
+
+    return average(channel, reading, Overlaps(rho, rho, rho, 0.0))
