@@ -332,9 +332,7 @@ def response_moments(channel: Channel, rho: float) -> tuple[float, float]:
             continue
         edges = np.union1d(part.extent, part.centre + part.width * np.array([-12, 12]))
         try:
-            total += weight * _over_line(
-                partial(weighed, part), edges
-            )
+            total += weight * _over_line(partial(weighed, part), edges)
         except NoAverageError:
             return math.inf, math.nan
     if np.isnan(total).any():
