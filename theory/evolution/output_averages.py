@@ -10,19 +10,18 @@ import numpy as np
 from theory.base.errors import InputError
 from theory.base.threads import MPMATH_LOCK
 from theory.models.bayes import ChannelBayes
-from theory.models.channel import Channel
+from theory.models.channel import Channel, NoLikelihoodError
 from theory.models.likelihood import LEAST_VARIANCE, smoothed
 from theory.models.noise import Density, Normal
 from theory.models.smoothing import LOG_ROOT_2PI
-from theory.models.sources import Levels, Source, spread
+from theory.models.sources import Levels, Source, lattice_about
 from theory.numerics.arithmetic import FLOAT, Array
 from theory.numerics.row_quadrature import integrate_rows
-from theory.symbolic.language import Y, Z
+from theory.symbolic.language import W, Y, Z
 from theory.terms.loss import Loss
 from theory.terms.term import Term
 
-_GAUSSIAN_EDGES = np.array([-9, -5.5, -2.75, 0, 2.75, 5.5, 9])
-_ABOUT_A_FEATURE = np.array([-9, -4.5, -1.5, 1.5, 4.5, 9])
+_GAUSSIAN_EDGES = np.arange(-9.0, 10, 3)
 
 
 class Overlaps(NamedTuple):
@@ -86,10 +85,14 @@ _Reading: TypeAlias = Callable[[Array], Functions]
 @lru_cache(maxsize=64)
 def of_residual(channel: Channel, loss: Loss | ChannelBayes) -> bool:
     """The noise is additive and g depends on y - omega alone, so that one integral remains."""
-    if isinstance(loss, ChannelBayes):
-        return channel.additive and loss.channel.additive
+
+    def additive(channel: Channel) -> bool:
+        return bool(((channel.expression - Z) / W).is_number)
+
     with MPMATH_LOCK:
-        return channel.additive and not loss.expression.subs(Y, Y + Z).has(Z)
+        if isinstance(loss, ChannelBayes):
+            return additive(channel) and additive(loss.channel)
+        return additive(channel) and not loss.expression.subs(Y, Y + Z).has(Z)
 
 
 def output_averages(
@@ -183,7 +186,7 @@ def entropy(channel: Channel, overlaps: Overlaps) -> float:
 
 
 class NoAverageError(InputError):
-    pass
+    """The average is infinite."""
 
 
 @np.errstate(all="ignore")
@@ -199,7 +202,7 @@ def average(
     parts = [
         p * one(source, reading, overlaps, variance) for p, source in channel.likelihood.sources
     ]
-    return np.sum([part for part in parts if part.size], axis=0).tolist()
+    return np.sum(np.broadcast_arrays(*parts), axis=0).tolist()
 
 
 def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
@@ -213,7 +216,7 @@ def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, varian
 
     edges = source.rule(variance)
     edges = np.union1d(edges, np.clip(-corners[np.isfinite(corners)], edges[0], edges[-1]))
-    return _over_line(densities, edges, analytic=not may_jump)
+    return _over_line(densities, edges, source.heavy(variance), analytic=not may_jump)
 
 
 def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
@@ -227,7 +230,7 @@ def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: 
         live = np.flatnonzero(np.isfinite(y := source.response(u)))
         live = live[smoothed(source, u[live], np.zeros(len(live)), max(rho, variance)).log > -700]
         if not len(live):
-            return np.zeros((0, len(u)))
+            return np.zeros((1, len(u)))
         functions, corners, may_jump = reading(y[live])
         outcomes, shares = u[live], np.log(weights[live])
 
@@ -254,14 +257,17 @@ def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: 
     if source.discrete:
         u, weights = source.rule(rho)
         return densities(u, weights) @ weights
-    return _over_line(densities, source.rule(max(rho, variance)), noise, analytic=sd > 0)
+    return _over_line(
+        densities, source.rule(max(rho, variance)), source.heavy(rho), noise, analytic=sd > 0
+    )
 
 
 def _edges(source: Source, u: Array, corners: Array, overlaps: Overlaps, variance: float) -> Array:
     """For each outcome, in standard deviations of omega."""
     sd = math.sqrt(overlaps.power)
     places, widths = source.features(u)
-    marks = spread(places, np.hypot(widths, variance**0.5), _ABOUT_A_FEATURE) / (overlaps.gain * sd)
+    unit = overlaps.gain * sd
+    marks = lattice_about(places / unit, np.hypot(widths, variance**0.5) / abs(unit))
     corners = np.broadcast_to(corners.T / sd, (len(u), len(corners)))
     edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), marks, corners])
     reach = source.reach(overlaps.rho)
@@ -272,20 +278,19 @@ def _edges(source: Source, u: Array, corners: Array, overlaps: Overlaps, varianc
 def _over_line(
     densities: Callable[[Array, Array], Array],
     edges: Array,
+    heavy: bool,
     noise: float = 0.0,
     analytic: bool = True,
 ) -> Array:
-    """Heavy tails are followed in the logarithm, and must have died away at the outer edges."""
-    unit, count, outermost = 10 * np.median(np.abs(edges)), 0, None
+    """Tails are followed in the logarithm. If `heavy`, the integrand may not die away in them."""
+    unit, count, outermost = 10 * np.median(np.abs(edges)), 1, None
 
     def integrand(t: Array, _: Array) -> tuple[Array, Array]:
         nonlocal count, outermost
         stretch = unit * np.cosh(t)
         found = densities(unit * np.sinh(t).ravel(), (stretch * np.ptp(t, axis=1)[:, None]).ravel())
         count = max(count, len(found))
-        found = (
-            found.reshape(count, *t.shape) * stretch if len(found) else np.zeros((count, *t.shape))
-        )
+        found = np.broadcast_to(found, (count, t.size)).reshape(count, *t.shape) * stretch
         if outermost is None:
             size = np.abs(found).mean(axis=2) @ np.ptp(t, axis=1)
             outermost = np.abs(found[:, 0, -2]) + np.abs(found[:, -1, -1]) > 1e-9 * size
@@ -294,7 +299,7 @@ def _over_line(
     totals = integrate_rows(
         integrand, np.arcsinh(edges / unit)[None], noise=noise, analytic=analytic
     )[1]
-    if np.any(outermost):
+    if (heavy and np.any(outermost)) or np.isinf(totals).any():
         raise NoAverageError(
             "the tails of y are too heavy for this loss: an average that the theory needs does not "
             "exist. Take a loss that grows more slowly, such as huber or cauchy"
@@ -303,13 +308,27 @@ def _over_line(
 
 
 @lru_cache(maxsize=64)
-@np.errstate(all="ignore")
 def response_moments(channel: Channel, rho: float) -> tuple[float, float]:
     """E y^2 and E y z0, where z0 ~ N(0, rho). If the first is infinite, the second may be NaN."""
     if channel.additive:
         return rho + channel.noise_var, rho
-    if channel.name == "poisson":
-        return float(np.exp(rho / 2) + np.exp(2 * rho)), rho * float(np.exp(rho / 2))
+
+    def reading(y: Array) -> Functions:
+        return Functions(lambda at: [y[at.rows] ** 2, rho * y[at.rows] * at.slope])
+
+    try:
+        try:
+            power, product = average(channel, reading, Overlaps(rho, 0.0, 0.0, rho))
+        except NoLikelihoodError:
+            power, product = _moments_of_formula(channel, rho)
+    except NoAverageError:
+        return math.inf, math.nan
+    return power, product
+
+
+@np.errstate(all="ignore")
+def _moments_of_formula(channel: Channel, rho: float) -> list[float]:
+    """By quadrature over z and w, which has to find every jump by itself."""
 
     def given(w: Array) -> Array:
         def integrand(t: Array, rows: Array) -> tuple[Array, list[Array]]:
@@ -330,11 +349,8 @@ def response_moments(channel: Channel, rho: float) -> tuple[float, float]:
         if isinstance(part, Normal) and not part.variance:
             total += weight * given(np.array([part.centre]))[:, 0]
             continue
-        edges = np.union1d(part.extent, part.centre + part.width * np.array([-12, 12]))
-        try:
-            total += weight * _over_line(partial(weighed, part), edges)
-        except NoAverageError:
-            return math.inf, math.nan
-    if np.isnan(total).any():
+        edges = np.union1d(part.extent, part.extent[[0, -1]] + [-part.width, part.width])
+        total += weight * _over_line(partial(weighed, part), edges, part.heavy, analytic=False)
+    if np.isnan(total[0]):
         raise InputError(f"{channel} gives no finite real y for some z")
-    return float(total[0]), float(total[1])
+    return total.tolist()

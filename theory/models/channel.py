@@ -20,6 +20,10 @@ from theory.symbolic.parse import parse
 _LARGEST_RATE = 9e18  # that NumPy draws counts for
 
 
+class NoLikelihoodError(InputError):
+    """The channel can only be sampled."""
+
+
 class Channel:
     """y from a formula in z and the noise w: `Channel("sign(z + w)", noise=0.25)`.
 
@@ -94,7 +98,7 @@ class Channel:
             with analysing():
                 return Likelihood.of(self.expression, self.noise, self.name)
         except InputError as cause:
-            raise InputError(
+            raise NoLikelihoodError(
                 f"the likelihood of {self} cannot be derived: {cause}. Predictions and Bayes need "
                 "it; simulate with a loss still works"
             ) from None

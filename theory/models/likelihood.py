@@ -12,11 +12,17 @@ from theory.models.smoothing import Evidence, added
 from theory.models.sources import Blurred, Counts, Levels, Logistic, Slopes, Source, spread
 from theory.numerics.arithmetic import Array, exact
 from theory.symbolic.language import W, Z
-from theory.symbolic.monotone import monotone_pieces, noise_after, noise_inside
+from theory.symbolic.monotone import (
+    Steps,
+    monotone_pieces,
+    noise_after,
+    noise_inside,
+    rounded_steps,
+)
 
 LEAST_VARIANCE = 1e-200  # stands for 0, where the limit is meant
-_MOST_PARTS = 200
-_BLOCK = 2**12  # rows, whose quadrature nodes then stay in the cache
+_MOST_PARTS = 1000
+_BLOCK = 2**10  # rows, whose quadrature nodes then stay in the cache
 
 
 class Likelihood:
@@ -32,7 +38,7 @@ class Likelihood:
         if len(parts := noise.parts()) > _MOST_PARTS:
             raise InputError(f"its noise has more than {_MOST_PARTS} atoms")
         if name == "logistic":
-            return cls([(1.0, Logistic(monotone_pieces(sp.sign(Z)), parts[0][1]))])
+            return cls([(1.0, Logistic(Steps.of(monotone_pieces(sp.sign(Z))), parts[0][1]))])
         return cls([(p, source) for p, part in parts for source in _sources(formula, part)])
 
     def _outcomes(self, y: Array) -> Iterator[tuple[Source, Array, Array, Array]]:
@@ -103,6 +109,9 @@ def _sources(formula: sp.Expr, noise: Normal | Density) -> list[Source]:
             "noise with a density must be added to z, as in f(z + w), or to the result, as in "
             "f(z) + w; only noise that takes a few values may enter in any way"
         )
+    if f.has(sp.floor):
+        return [Levels(rounded_steps(f), noise)]
     pieces = monotone_pieces(f)
     flat, sloped = [p for p in pieces if p.flat], [p for p in pieces if not p.flat]
-    return [kind(own, noise) for kind, own in ((Levels, flat), (Slopes, sloped)) if own]
+    levels: list[Source] = [Levels(Steps.of(flat), noise)] if flat else []
+    return [*levels, Slopes(sloped, noise)] if sloped else levels

@@ -13,7 +13,6 @@ from theory.models.slabs import Continuous, Samples, as_distribution, quantiles
 from theory.models.smoothing import LOG_ROOT_2PI
 from theory.numerics.arithmetic import Array
 
-_BULK = np.array([1e-15, 1e-5, 0.05, 0.5])
 _TAILS = np.array([1e-100, 1e-70, 1e-45, 1e-30, 1e-20, 1e-12, 1e-7, 1e-4, 1e-2, 0.15, 0.5])
 
 
@@ -28,16 +27,16 @@ class Normal(NamedTuple):
         return not self.centre
 
     @property
+    def heavy(self) -> bool:
+        return False
+
+    @property
     def width(self) -> float:
         return math.sqrt(self.variance)
 
     @property
-    def landmarks(self) -> Array:
-        return self.centre + self.width * np.array([-9, -4, 0, 4, 9])
-
-    @property
     def extent(self) -> Array:
-        return self.landmarks
+        return self.centre + self.width * np.array([-12, -9, -6, -3, 0, 3, 6, 9, 12])
 
     @property
     def breaks(self) -> Array:
@@ -78,14 +77,14 @@ class Density(Continuous):
         return np.unique(points[np.abs(points) < 1e120])  # whose squares are still floats
 
     @cached_property
-    def landmarks(self) -> Array:
-        """Points that resolve the density."""
-        return np.union1d(self._quantiles(_BULK), self.breaks)
-
-    @cached_property
     def extent(self) -> Array:
         """Points that reach so far into the tails that an average which exists has settled."""
         return np.union1d(self._quantiles(_TAILS), self.breaks)
+
+    @property
+    def heavy(self) -> bool:
+        """A tail falls about as slowly as a power."""
+        return bool(np.ptp(self.extent) > 1e4 * self.width)
 
     @cached_property
     def breaks(self) -> Array:

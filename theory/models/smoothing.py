@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from theory.numerics.arithmetic import Array
-from theory.numerics.row_quadrature import integrate_rows
+from theory.numerics.row_quadrature import distinct, integrate_rows
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 REACH = 8.7  # standard deviations beyond which a Gaussian's weight is below rounding
 
-_STEPS = np.array([3, 6, 9, 14, 25, 50, 150, 600, 5000])
+_STEPS = np.array([3, 6, 9, 12, 24, 48, 192, 3072])
 _GAUSSIAN_EDGES = np.concatenate([-_STEPS, [0], _STEPS])
 _MOST_NODES = 200  # of the trapezoid rule; panels are cheaper than more
 
@@ -70,8 +70,8 @@ class Kernel(ABC):
     def log(self, u: Array, z: Array) -> Array: ...
 
     @abstractmethod
-    def landmarks(self, u: Array) -> Array:
-        """For each row, values of z that resolve K."""
+    def edges(self, u: Array, mean: Array, sd: Array) -> Array:
+        """For each row, values of (z - mean)/sd that resolve K."""
 
     @abstractmethod
     def scale(self, u: Array, z: Array) -> Array | float:
@@ -108,9 +108,8 @@ class Kernel(ABC):
             sums = (np.exp(weights, out=weights) @ np.vander(nodes, 3, True)).T
             total, first, second = sums * step * half ** np.arange(1, 4)[:, None]
         else:
-            marks = (self.landmarks(u) - mean[:, None]) / sd[:, None]
-            edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), marks])
-            edges = np.sort(np.where(np.isfinite(edges), edges, 0))
+            edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), self.edges(u, mean, sd)])
+            edges = distinct(np.where(np.isfinite(edges), edges, 0))
             # K may jump at an edge, so each panel is judged from just inside its ends.
             inset = 1e-6 * np.diff(edges)
             heights = np.fmax(

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
+from theory.base.errors import InputError
 from theory.models.noise import Density, Normal
 from theory.models.smoothing import REACH, Evidence, Kernel, added, at_point, in_interval
 from theory.numerics.arithmetic import TINY, Array
-from theory.symbolic.monotone import Monotone
+from theory.symbolic.monotone import Monotone, Steps
 
 _SPREAD = np.array([-9, -4, 0, 4, 9])  # widths about a feature
+_CELLS = np.array([-4, -2, -1, 0, 1, 2, 4])
+_MOST_LEVELS = 4096
 
 
 class Source(Kernel):
@@ -34,6 +37,10 @@ class Source(Kernel):
         """The standard deviations of z ~ N(0, power) beyond which y^2 has no weight."""
         return 9.0
 
+    def heavy(self, power: float) -> bool:
+        """y^2 may have weight beyond the ends of the rule."""
+        return False
+
     def response(self, u: Array) -> Array:
         """y, or NaN where u belongs to another source."""
         return u
@@ -42,13 +49,30 @@ class Source(Kernel):
     def features(self, u: Array) -> tuple[Array, Array | float]:
         """For each row, the z at which the kernel peaks or changes, and over what distance."""
 
-    def landmarks(self, u: Array) -> Array:
-        return spread(*self.features(u))
+    def edges(self, u: Array, mean: Array, sd: Array) -> Array:
+        places, widths = self.features(u)
+        return lattice_about((places - mean[:, None]) / sd[:, None], widths / sd[:, None])
 
 
 def spread(places: Array, widths: Array | float, steps: Array = _SPREAD) -> Array:
     """Points on both sides of each place, by row."""
     return (places[..., None] + np.multiply.outer(widths, steps)).reshape(len(places), -1)
+
+
+def lattice_about(places: Array, widths: Array | float) -> Array:
+    """Edges that resolve features of these widths, in standard deviations of a Gaussian.
+
+    They lie on halvings of the Gaussian's own, so that most coincide. A width of 0 marks a break.
+    """
+    cell = 3 * 2.0 ** np.minimum(np.floor(np.log2(np.multiply(widths, 4 / 3))), 0)
+    return spread(np.where(cell > 0, np.round(places / cell) * cell, places), cell, _CELLS)
+
+
+def _behind(points: Array, noise: Normal | Density) -> tuple[Array, Array]:
+    """The features in z of a kernel that is the noise's law about each of the points."""
+    marks = np.append(noise.breaks, noise.centre)
+    widths = np.append(np.zeros(len(noise.breaks)), noise.width)
+    return spread(points, -1.0, marks), np.tile(widths, points.shape[1])
 
 
 def _clear_of(breaks: Array, points: Array) -> Array:
@@ -61,27 +85,43 @@ class Levels(Source):
 
     discrete = True
 
-    def __init__(self, pieces: list[Monotone], noise: Normal | Density) -> None:
-        self.noise, self.values = noise, np.array([piece.least for piece in pieces])
-        self.ends = np.array([(piece.lo, piece.hi) for piece in pieces])
-        self.sharpness = noise.width if (_knots(pieces) - noise.centre).any() else math.inf
+    def __init__(self, steps: Steps, noise: Normal | Density) -> None:
+        order = steps.values.argsort(kind="stable")
+        self.values, self.ends, self.complete = (
+            steps.values[order],
+            steps.ends[order],
+            steps.complete,
+        )
+        self.noise, jumps = noise, self.ends[np.isfinite(self.ends)]
+        self.sharpness = noise.width if (jumps - noise.centre).any() else math.inf
+        # A y may have been rounded otherwise than its level, but not so far as towards the next.
+        self._slack = 1e-12 * min(np.diff(np.unique(self.values)), default=0)
 
     def outcomes(self, y: Array) -> Iterator[tuple[Array, Array, float]]:
-        for number, value in enumerate(self.values):
-            rows = np.flatnonzero(np.abs(y - value) <= 1e-14 * np.abs(self.values).max())
-            yield rows, np.full(len(rows), number), 0.0
+        slack = self._slack + 1e-14 * np.abs(y)
+        first, last = (
+            self.values.searchsorted(y - slack),
+            self.values.searchsorted(y + slack, "right"),
+        )
+        for later in range((last - first).max(initial=0)):
+            yield (rows := np.flatnonzero(first + later < last)), first[rows] + later, 0.0
 
     def rule(self, power: float) -> Array:
-        return np.array([np.arange(len(self.values)), np.ones(len(self.values))])
+        lo, hi = self.noise.extent[[0, -1]] + np.array([-9, 9]) * power**0.5
+        u = np.flatnonzero((self.ends[:, 1] >= lo) & (self.ends[:, 0] <= hi))
+        listed = self.complete or np.diff(self.ends[u]).sum() >= hi - lo
+        if len(u) > _MOST_LEVELS or not listed:
+            raise InputError(
+                f"y takes more than {_MOST_LEVELS} values, which are too many to average over; "
+                "round more coarsely, or clip with max and min"
+            )
+        return np.array([u, np.ones(len(u))])
 
     def response(self, u: Array) -> Array:
         return self.values[u.astype(int)]
 
-    def features(self, u: Array) -> tuple[Array, float]:
-        return self.ends[u.astype(int)] - self.noise.centre, self.noise.width
-
-    def landmarks(self, u: Array) -> Array:
-        return spread(self.ends[u.astype(int)], -1.0, self.noise.landmarks)
+    def features(self, u: Array) -> tuple[Array, Array]:
+        return _behind(self.ends[u.astype(int)], self.noise)
 
     def scale(self, u: Array, z: Array) -> Array | float:
         clear = _clear_of(self.noise.breaks, self.ends[u.astype(int)] - z[:, None])
@@ -115,14 +155,23 @@ class Logistic(Levels):
         return mode - 9 * sd, mode + 9 * sd, np.minimum(0.7 * sd, 0.5)
 
 
-class Slopes(Source):
-    """y = f(z + w) where f is not flat. The outcome is z + w."""
+class _Continuous(Source):
+    """y has a density, and comes of the pieces of f and of noise."""
 
     def __init__(self, pieces: list[Monotone], noise: Normal | Density) -> None:
         self.pieces, self.noise, self.sharpness = pieces, noise, noise.width
+        ends = np.unique([(piece.lo, piece.hi) for piece in pieces])
+        self.knots = ends[np.isfinite(ends)]
 
     def reach(self, power: float) -> float:
         return _gaussian_edges(self.pieces, power)[-1] / power**0.5 if power else 9.0
+
+    def heavy(self, power: float) -> bool:
+        return self.noise.heavy or self.reach(power) > 35
+
+
+class Slopes(_Continuous):
+    """y = f(z + w) where f is not flat. The outcome is z + w."""
 
     def outcomes(self, y: Array) -> Iterator[tuple[Array, Array, Array]]:
         for piece in self.pieces:
@@ -138,16 +187,13 @@ class Slopes(Source):
             places = np.array([[noise.centre, *noise.breaks, *noise.extent[[0, -1]]]])
             around = spread(places, 1.0, _gaussian_edges(self.pieces, power))
             edges = np.union1d(noise.extent, around)
-        return np.union1d(edges, np.clip(_knots(self.pieces), edges[0], edges[-1]))
+        return np.union1d(edges, np.clip(self.knots, edges[0], edges[-1]))
 
     def response(self, u: Array) -> Array:
         return _value(self.pieces, u)
 
-    def features(self, u: Array) -> tuple[Array, float]:
-        return u[:, None] - np.append(self.noise.breaks, self.noise.centre), self.noise.width
-
-    def landmarks(self, u: Array) -> Array:
-        return u[:, None] - self.noise.landmarks
+    def features(self, u: Array) -> tuple[Array, Array]:
+        return _behind(u[:, None], self.noise)
 
     def scale(self, u: Array, z: Array) -> Array:
         return np.minimum(self.noise.width / 3, _clear_of(self.noise.breaks, u - z))
@@ -161,15 +207,8 @@ class Slopes(Source):
         return at_point(u - self.noise.centre - mean, variance + self.noise.variance)
 
 
-class Blurred(Source):
+class Blurred(_Continuous):
     """y = f(z) + w, where w has a density. The outcome is y."""
-
-    def __init__(self, pieces: list[Monotone], noise: Normal | Density) -> None:
-        self.pieces, self.noise, self.knots = pieces, noise, _knots(pieces)
-        self.sharpness = noise.width
-
-    def reach(self, power: float) -> float:
-        return _gaussian_edges(self.pieces, power)[-1] / power**0.5 if power else 9.0
 
     def outcomes(self, y: Array) -> Iterator[tuple[Array, Array, float]]:
         lo, hi = self.noise.bounds
@@ -179,28 +218,26 @@ class Blurred(Source):
     def rule(self, power: float) -> Array:
         z = _gaussian_edges(self.pieces, power)
         values = _value(self.pieces, z)
-        ends = np.array([(piece.least, piece.greatest) for piece in self.pieces])
-        ends = np.unique(
-            np.clip([*ends.flat, values.min(), values.max()], values.min(), values.max())
-        )
-        near = np.append(self.noise.landmarks, self.noise.centre + self.noise.width * _SPREAD)
-        around = spread(ends[None], 1.0, near), values + self.noise.centre
-        tails = (
-            (self.noise.extent + ends[0])[self.noise.extent < near.min()],
-            (self.noise.extent + ends[-1])[self.noise.extent > near.max()],
-        )
-        return np.unique(np.concatenate([*around, *tails], axis=None))
+        noise, ends = self.noise, np.array([(p.least, p.greatest) for p in self.pieces])
+        ends = np.unique(np.clip([*ends.flat, -math.inf, math.inf], values.min(), values.max()))
+        # The density of y is smooth over the width of the noise, but for its breaks.
+        cells = np.append(ends[:, None] / (cell := 3 * noise.width) + _CELLS, values / cell)
+        soft = noise.centre + cell * np.round(cells)
+        far = noise.extent[np.abs(noise.extent - noise.centre) > 4 * cell]
+        tails = far + np.where(far < noise.centre, ends[0], ends[-1])
+        return np.unique(np.concatenate([soft, tails, ends[:, None] + noise.breaks], axis=None))
 
     def features(self, u: Array) -> tuple[Array, Array]:
-        marks, width = np.append(self.noise.breaks, self.noise.centre), self.noise.width
+        u, place = np.unique(u, return_inverse=True)
+        y, blur = _behind(u[:, None], self.noise)
         places, widths = [np.tile(self.knots, (len(u), 1))], [np.zeros((len(u), len(self.knots)))]
         for piece in (piece for piece in self.pieces if not piece.flat):
-            y = u[:, None] - marks
-            z, below, above = (piece.inverse(y + k * width) for k in (0, -1, 1))
+            z, below, above = piece.inverse(np.array([y, y - blur, y + blur]))
             gaps = np.abs([z - below, z - above])
+            inner = (piece.least < y - blur) & (y + blur < piece.greatest)
             places.append(z)
-            widths.append(np.where(gaps.min(axis=0) > 0, gaps.min(axis=0), gaps.max(axis=0)))
-        return np.hstack(places), np.hstack(widths)
+            widths.append(np.where(inner, gaps.min(axis=0), gaps.max(axis=0)))
+        return np.hstack(places)[place], np.hstack(widths)[place]
 
     def scale(self, u: Array, z: Array) -> Array:
         below, here, above = (_value(self.pieces, z + step) for step in (-1e-3, 0, 1e-3))
@@ -242,7 +279,9 @@ class Counts(Source):
 
     def rule(self, power: float) -> Array:
         """Every small count, and then ever longer strides, over which the terms are analytic."""
-        largest = math.exp(min(2 * power + 8 * power**0.5, 100))  # rate that y^2 is weighed at
+        if power > 100:
+            raise InputError(f"the rate e^z of Poisson counts overflows where E x^2 = {power:g}")
+        largest = math.exp(2 * power + 8 * power**0.5)  # rate at which y^2 has weight
         t = np.arange(-30, 20 + 5 * math.log(largest)) / 5
         extra = np.exp(t - np.exp(-t))
         y, weights = np.arange(len(t)) + extra, 1 + extra * (1 + np.exp(-t)) / 5
@@ -262,6 +301,16 @@ class Counts(Source):
         gap = z - np.log(count)
         return peak + u * gap - count * np.expm1(gap)
 
+    def smoothed(self, u: Array, mean: Array, variance: float) -> Evidence:
+        """A huge count fixes z more finely than floats can follow, and its kernel is Gaussian."""
+        huge, found = u * min(variance, 1) > 1e6, np.empty((3, len(u)))
+        centre, blur = special.digamma(u[huge]), 1 / (u[huge] - 0.5)
+        found[:, huge] = at_point(centre - mean[huge], variance + blur)
+        found[0, huge] -= np.log(u[huge])
+        if not huge.all():
+            found[:, ~huge] = super().smoothed(u[~huge], mean[~huge], variance)
+        return Evidence(*found)
+
     def trapezoid(self, u: Array, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
         variance = sd * sd
         pull = special.wrightomega(
@@ -273,11 +322,6 @@ class Counts(Source):
         right = np.fmin(REACH * width, np.log(2 + 2 * drop) + 1)
         # exp(-e^z) is bounded in a strip of half-width pi/2, which allows a step of 1/4.
         return mode - left, mode + right, 1 / np.hypot(1.4 / width, 3.6)
-
-
-def _knots(pieces: list[Monotone]) -> Array:
-    ends = np.unique([(piece.lo, piece.hi) for piece in pieces])
-    return ends[np.isfinite(ends)]
 
 
 def _value(pieces: list[Monotone], z: Array) -> Array:

@@ -32,6 +32,13 @@ def _rule() -> tuple[Array, Array]:
 _NODES, _WEIGHTS = _rule()
 
 
+def distinct(edges: Array) -> Array:
+    """Each row sorted, without repeats but for those of its last value that fill it."""
+    edges = np.sort(edges)
+    repeated = np.diff(edges, prepend=-np.inf) == 0
+    return np.sort(np.where(repeated, edges[:, -1:], edges))[:, : (~repeated).sum(axis=1).max()]
+
+
 @np.errstate(all="ignore")
 def integrate_rows(
     f: Integrand,
@@ -46,11 +53,16 @@ def integrate_rows(
     `f(t, row)` takes nodes with one panel to a line, and the row of each panel. It gives the log of
     a weight, and the functions that it weighs. Panels that are not `kept` are left out. If
     `pooled`, errors are judged against the sum of all rows. `noise` is the relative rounding error
-    of f, and `analytic` says that its jumps and kinks are all among the edges.
+    of f, and `analytic` says that its jumps and kinks are all among the edges. An integral
+    that diverges at a pole is infinite.
     """
     count, scale, totals, sizes = len(edges), np.full(len(edges), _LOWEST), 0.0, 0.0
     rows, column = np.nonzero((edges[:, 1:] > edges[:, :-1]) & kept)
-    lo, hi, most = edges[rows, column], edges[rows, column + 1], 2 * len(rows) + 200
+    lo, hi, most = (
+        edges[rows, column],
+        edges[rows, column + 1],
+        (2 if analytic else 12) * len(rows) + 200,
+    )
 
     def by_row(values: Array) -> Array:
         return np.array([np.bincount(rows, each, count) for each in values])
@@ -73,9 +85,10 @@ def integrate_rows(
         if analytic and done <= 3:  # the error is about the square of the terms just resolved
             errors *= np.fmin(1, 10 * errors / bulk)
         rough = (errors > _TOLERANCE * size).any(axis=0)
-        rough &= hi - lo > 1e-13 * np.abs(lo)
-        # Ever more rough panels mean rounding, which splitting cannot cure.
-        rough &= done < _MOST_ROUNDS and rough.sum() < most
+        rough &= rough.sum() < most  # ever more of them mean rounding, which splitting cannot cure
+        if (last := rough & ((hi - lo < 1e-13 * np.abs(lo)) | (done == _MOST_ROUNDS))).any():
+            sums[last & (errors > 1e-4 * size), 0] = np.inf  # a pole
+            rough &= ~last
         totals = totals + by_row(np.where(rough, 0, sums[..., 0]))
         if not rough.any():
             break

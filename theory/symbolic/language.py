@@ -17,7 +17,8 @@ GROWING = (sp.exp, sp.sinh, sp.cosh)
 SWITCHING = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
 
 # Lower-case name -> (constructor, fewest arguments, most arguments)
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
+Functions = dict[str, tuple[Callable[..., Any], int, int]]
+FUNCTIONS: Functions = {
     **{f.__name__.lower(): (f, 1, 1) for f in (*SMOOTH, sp.Abs, sp.sign, sp.Heaviside, sp.sqrt)},
     **{f"arc{f.__name__[1:]}": (f, 1, 1) for f in SMOOTH if f.__name__.startswith("a")},
     "ln": (sp.log, 1, 1),
@@ -88,6 +89,7 @@ class Vocabulary(NamedTuple):
     variables: tuple[sp.Symbol, ...]
     named: Named
     optional: tuple[sp.Symbol, ...] = ()  # symbols that a parameter may replace
+    functions: Functions = FUNCTIONS
 
     def name_of(self, text: str) -> str | None:
         key = "".join(c for c in text.lower() if c not in "-_ ")
@@ -98,7 +100,11 @@ PENALTY = Vocabulary("penalty", (X,), _PENALTIES, (LAM,))
 LOSS = Vocabulary("loss", (Y, Z), _LOSSES)
 
 W = sp.Symbol("w", real=True)
+_ROUNDING: Functions = {
+    "floor": (sp.floor, 1, 1),
+    "round": (lambda u: sp.floor(u + sp.S.Half), 1, 1),
+    **dict.fromkeys(("ceil", "ceiling"), (lambda u: -sp.floor(-u), 1, 1)),
+}
 # The logistic channel brings its own noise, and Poisson's formula is its rate.
-CHANNEL = Vocabulary(
-    "channel", (Z, W), {"logistic": ("sign(z + w)", {}), "poisson": ("exp(z)", {})}
-)
+_CHANNELS: Named = {"logistic": ("sign(z + w)", {}), "poisson": ("exp(z)", {})}
+CHANNEL = Vocabulary("channel", (Z, W), _CHANNELS, functions=FUNCTIONS | _ROUNDING)

@@ -21,7 +21,7 @@ from theory.base import inputs
 from theory.base.errors import InputError
 from theory.numerics.arithmetic import exact
 from theory.symbolic.effort import MAX_SIZE, beyond, built, power, size
-from theory.symbolic.language import CONSTANTS, FUNCTIONS, PENALTY, SMOOTH, SWITCHING, Vocabulary
+from theory.symbolic.language import CONSTANTS, PENALTY, SMOOTH, SWITCHING, Vocabulary
 from theory.symbolic.typography import as_python
 
 MAX_LENGTH = 2000
@@ -42,7 +42,7 @@ _RELATIONS = {
 _RELATION_CALLS = {"eq": sp.Eq, "ne": sp.Ne, "lt": sp.Lt, "le": sp.Le, "gt": sp.Gt, "ge": sp.Ge}
 _LOGIC_CALLS = {"and": sp.And, "or": sp.Or}
 _CONDITIONS = (Relational, BooleanFunction, BooleanAtom)
-_NODES = (sp.Add, sp.Mul, sp.Pow, sp.Symbol, sp.Number, sp.NumberSymbol, ExprCondPair)
+_NODES = (sp.Add, sp.Mul, sp.Pow, sp.Symbol, sp.Number, sp.NumberSymbol, sp.floor, ExprCondPair)
 _TOO_DEEP = f"the formula is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -200,14 +200,14 @@ class _Reader:
                 return _RELATION_CALLS[key](value(left), value(right))
             case key, _ if key in _LOGIC_CALLS:
                 return _LOGIC_CALLS[key](*map(condition, arguments))
-            case key, _ if key in FUNCTIONS:
-                function, fewest, most = FUNCTIONS[key]
+            case key, _ if key in self.vocabulary.functions:
+                function, fewest, most = self.vocabulary.functions[key]
                 if not fewest <= len(arguments) <= most:
                     raise InputError(f"{name} cannot take {len(arguments)} arguments")
                 return built(function, [*map(value, arguments)])
         raise InputError(
             f"unknown function {name!r}; a formula may use Piecewise, where, indicator, "
-            + ", ".join(sorted(FUNCTIONS))
+            + ", ".join(sorted(self.vocabulary.functions))
         )
 
 
