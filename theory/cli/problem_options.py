@@ -1,6 +1,5 @@
 """What `solve` and `check` share: a problem in files, its loss and its penalty."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,22 +68,9 @@ def arguments(roles: Sequence[str], files: Sequence[str], how: dict[str, Any]) -
 
 
 def _terms(loss: str, penalty: str, parameters: Sequence[str]) -> "tuple[th.Loss, th.Penalty]":
-    """Each parameter goes to the formula that has it, or to the one that its prefix names."""
-    from theory.symbolic.language import LOSS, PENALTY
-    from theory.symbolic.typography import as_python
+    from theory.symbolic.parameters import by_formula
 
-    words, values = {}, {"loss": dict[str, Any](), "penalty": {}}
-    for vocabulary, formula in (LOSS, loss), (PENALTY, penalty):
-        text, _ = vocabulary.named.get(vocabulary.name_of(formula) or "", (formula, {}))
-        words[vocabulary.kind] = {*re.findall(r"\w+", as_python(text))}
-    for key, value in options.parameter_values(parameters).items():
-        kind, _, name = key.rpartition(".")
-        kinds = [kind] if kind else [kind for kind in words if as_python(name) in words[kind]]
-        if len(kinds) > 1:
-            raise InputError(f"both formulas have {name}; --set loss.{name} or penalty.{name}")
-        if not kinds or kinds[0] not in values:
-            raise InputError(f"the loss {loss} and the penalty {penalty} have no parameter {key!r}")
-        values[kinds[0]][name] = value
+    values = by_formula(options.parameter_values(parameters), loss=loss, penalty=penalty)
     return th.Loss(loss, **values["loss"]), th.Penalty(penalty, **values["penalty"])
 
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from theory.algorithms.loop import DIVERGED_RESIDUAL, iterate
-from theory.algorithms.method import Method, data_for, needs_of, theory_of
+from theory.algorithms.method import Method, needs_of, theory_of
 from theory.matrices.data import Data
+from theory.models.model import Model
 from theory.numerics.arithmetic import Array, relative, rms
 from theory.studies.early_stopping import EarlyStopping
 from theory.terms.penalty import Penalty
@@ -39,6 +40,14 @@ class Trial(NamedTuple):
     steps: int
 
 
+class Instances(NamedTuple):
+    """What the method is not told, and where it starts, with one column for each trial."""
+
+    models: list[Model]
+    signals: Array
+    starts: Array | None  # None is x = 0
+
+
 class _Live(NamedTuple):
     """The columns that have not ended, after t steps. `x` holds their numbers."""
 
@@ -50,17 +59,22 @@ class _Live(NamedTuple):
 
 
 def run_batch(
-    method: Method, data: Data, signals: Array, powers: Array, steps: int, until: Until
+    method: Method, data: Data, instances: Instances, steps: int, until: Until
 ) -> list[Trial]:
     """One trial for each column."""
-    parts = [(data, signals, powers)]
-    if (needs := needs_of(method)).single_instance:
-        each = (data_for(method, data.A, y) if needs.loss else Data(data.A, y) for y in data.y.T)
-        parts = [(one, signals[:, [i]], powers[[i]]) for i, one in enumerate(each)]
+    parts, (models, signals, starts) = [(data, instances)], instances
+    if needs_of(method).single_instance:
+        parts = [
+            (
+                Data(data.A, y),
+                Instances([models[i]], signals[:, [i]], None if starts is None else starts[:, i]),
+            )
+            for i, y in enumerate(np.ascontiguousarray(data.y.T))
+        ]
     trials = []
-    for part in parts:
-        batch = _Batch(method, *part[1:], steps, until)
-        iterate(batch, part[0], batch.start(part[0]), steps, tol=1)
+    for part, truth in parts:
+        batch = _Batch(method, part, truth, steps, until)
+        iterate(batch, part, batch.start(part, truth.starts), steps, tol=1)
         trials += [trial for _, trial in sorted(batch.ended.items())]
     return trials
 
@@ -69,31 +83,40 @@ class _Batch:
     """A method that steps the live columns of another, and has converged when none is left."""
 
     def __init__(
-        self, method: Method, signals: Array, powers: Array, steps: int, until: Until
+        self, method: Method, data: Data, instances: Instances, steps: int, until: Until
     ) -> None:
         self.ended: dict[int, Trial] = {}
-        self._method, self._signals, self._powers = method, signals, powers
-        self._steps, self._until = steps, until
+        (models, signals, _), self._steps, self._until = instances, steps, until
+        self._method, self._signals = method, signals
+        self._powers = np.array([model.prior.power for model in models])
+        self._even = np.array([model.channel.even for model in models])
+        # An estimate has the size of the signal, unless labels or noise make y far larger.
+        self._scales = np.maximum(self._powers, (rms(data.y) / 10) ** 2)
         J: Any = getattr(method, "penalty", None)
         convex = isinstance(J, Penalty) and J.convex and not J.depends_on_lam
-        stops = until is Until.DECIDED and convex and theory_of(method).has_trajectory
+        linear = not needs_of(method).loss and all(model.channel.gaussian for model in models)
+        stops = until is Until.DECIDED and convex and linear and theory_of(method).has_trajectory
         self._early = EarlyStopping(J, signals, RECOVERED_ERROR, steps) if stops else None
 
     def start(self, data: Data, x: Array | None = None) -> _Live:
-        return _Live(np.arange(len(self._powers)), data, self._signals, self._method.start(data), 0)
+        state = self._method.start(data) if x is None else self._method.start(data, x)
+        return _Live(np.arange(len(self._powers)), data, self._signals, state, 0)
 
     def step(self, problem: Data, live: _Live) -> _Live:
         columns, data, signals, old, t = live
         state, t = self._method.step(data, old), t + 1
         mse = rms((x := state.x.reshape(signals.shape)) - signals).astype(float) ** 2
+        if (even := self._even[columns]).any():
+            mse = np.where(even, np.minimum(mse, rms(x + signals) ** 2), mse)
+        size = relative(mse, self._scales[columns])
         error, settled = relative(mse, self._powers[columns]), np.zeros(len(columns), dtype=bool)
         if self._early:
             self._early.record(columns, x, error)
         if t % _REVIEW_EVERY == 0:
             moving = np.max(list(self._method.residuals(data, old, state).values()), axis=0)
-            settled |= moving < (1e-5 * np.sqrt(error) if self._until is Until.DECIDED else 1e-13)
+            settled |= moving < (1e-5 * np.sqrt(size) if self._until is Until.DECIDED else 1e-13)
             settled |= self._early.hopeless(columns, data.A) if self._early else False
-        recovered, diverged = error < RECOVERED_ERROR, ~(error < DIVERGED_RESIDUAL**2)
+        recovered, diverged = error < RECOVERED_ERROR, ~(size < DIVERGED_RESIDUAL**2)
         done = (recovered & (self._until is not Until.AT_REST)) | diverged | settled
         for i in np.flatnonzero(done := done | (t == self._steps)):
             outcome = Outcome.SETTLED if settled[i] else Outcome.UNFINISHED

@@ -1,5 +1,6 @@
 """A phase boundary over several densities."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ class Boundary(Result):
         return {"density": self.density, "critical_alpha": self.critical_alpha}
 
     def _plot(self, ax: style.Axes) -> None:
-        ax.plot(self.density, [float(alpha) for alpha in self.critical_alpha], marker="o")
+        alphas = [float(alpha) for alpha in self.critical_alpha]
+        ax.plot(self.density, alphas, marker="o")
         ax.set(xlabel="density", ylabel=r"$\alpha = M/N$", title="exact recovery above the line")
-        ax.set(xlim=(0, 1), ylim=(0, 1.02))
+        ax.set(xlim=(0, 1), ylim=(0, 1.02 * max([1, *filter(math.isfinite, alphas)])))

@@ -14,19 +14,32 @@ from theory.algorithms.method import Method
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.results import PathLike
+from theory.models.channel import Channel
 from theory.models.model import Model
 from theory.studies.description import identity
-from theory.studies.grid import Cell
 from theory.studies.prediction import MAX_STEPS
-from theory.studies.recipes import make_method, make_prior, require_known
-from theory.studies.sampling import MAX_N
+from theory.studies.recipes import (
+    NOISE,
+    make_channel,
+    make_loss,
+    make_method,
+    make_prior,
+    require_known,
+)
+from theory.studies.sampling import MAX_N, Cell
 from theory.studies.theories import as_method
+from theory.symbolic.parameters import VOCABULARIES, by_formula
 
 MAX_CELLS, MAX_BYTES = 100_000, 10**6
 
 _TOP = {"n": 1000, "steps": 1000, "trials": 20, "seed": 0, "measure": None}
 _TABLES = "model", "algorithm", "parameters"
-_MODEL = "density", "alpha", "signal", "noise_var", "ensemble", "fill", "condition"
+_PRIOR, _MATRIX = (
+    ("density", "signal", "signal_variance"),
+    ("alpha", "ensemble", "fill", "condition"),
+)
+_MODEL = *_PRIOR, *_MATRIX, "channel", *NOISE
+_INEXACT = "model.channel", "model.noise_var", "model.outliers", "algorithm.gamma"
 
 
 class Configuration(NamedTuple):
@@ -45,7 +58,8 @@ class Configuration(NamedTuple):
 
     def cells(self) -> list[Cell]:
         methods: dict[str, Method] = {}
-        return [_cell(point, methods) for point in self.points()]
+        channels: dict[str, Channel] = {}
+        return [_cell(point, methods, channels) for point in self.points()]
 
 
 def load(path: PathLike) -> dict[str, Any]:
@@ -73,12 +87,16 @@ def _parsed(text: str) -> dict[str, Any]:
 
 
 def read_configuration(content: Mapping[str, Any]) -> Configuration:
-    require_known(content, [*_TOP, *_TABLES], "a top-level key")
+    require_known(content, [*_TOP, "overlap", *_TABLES], "a top-level key")
     settings = {key: content.get(key, default) for key, default in _TOP.items()}
+    settings |= {"overlap": content["overlap"]} if "overlap" in content else {}
     for name in _TABLES:
         if not isinstance(table := content.get(name, {}), Mapping):
             raise InputError(f"{name} must be a table, headed [{name}]")
         settings |= {f"{name}.{key}": value for key, value in table.items()}
+    for key in (f"parameters.{kind}" for kind in VOCABULARIES):  # TOML nests loss.delta = 2
+        if isinstance(table := settings.get(key), Mapping) and "from" not in table:
+            settings |= {f"{key}.{name}": value for name, value in settings.pop(key).items()}
     require_known(content.get("model", {}), _MODEL, "a key of [model]")
     for key in ("density", "alpha"):
         if f"model.{key}" not in settings:
@@ -87,7 +105,7 @@ def read_configuration(content: Mapping[str, Any]) -> Configuration:
     settings["seed"] = inputs.count("seed", settings["seed"], least=0)
     measure = settings.pop("measure")
     settings = {key: _expanded(key, value) for key, value in settings.items()}
-    inexact = any(np.any(settings.get(key, 0)) for key in ("model.noise_var", "algorithm.gamma"))
+    inexact = any(any(np.ravel(settings.get(key, 0))) for key in _INEXACT)
     settings["measure"] = inputs.choice(
         "measure", measure or ("mse" if inexact else "success"), ("success", "mse")
     )
@@ -124,17 +142,28 @@ def _plain_value(key: str, value: Any) -> Any:
     return int(value) if number.is_integer() else number
 
 
-def _cell(point: dict[str, Any], methods: dict[str, Method]) -> Cell:
+def _cell(point: dict[str, Any], methods: dict[str, Method], channels: dict[str, Channel]) -> Cell:
     model, algorithm, parameters = (
         {key.removeprefix(f"{name}."): v for key, v in point.items() if key.startswith(f"{name}.")}
         for name in _TABLES
     )
-    built = Model(make_prior(model.pop("density"), model.pop("signal", "gaussian")), **model)
+    prior, matrix, noise = (
+        {k: model[k] for k in keys if k in model} for keys in (_PRIOR, _MATRIX, NOISE)
+    )
     name, penalty = algorithm.pop("name", "amp"), algorithm.pop("penalty", "abs(x)")
-    key = identity((name, penalty, algorithm, parameters, built.prior))
+    formula, loss = model.get("channel"), algorithm.get("loss")
+    values = by_formula(parameters, penalty=penalty, loss=loss, channel=formula)
+    if (key := repr((formula, values["channel"], noise))) not in channels:
+        channels[key] = make_channel(formula, values["channel"], **noise)
+    built = Model(make_prior(**prior), channel=channels[key], **matrix)
+    key = identity((name, penalty, algorithm, parameters, built.prior, loss and built.channel))
     if key not in methods:
-        methods[key] = make_method(name, penalty, parameters, built.prior, **algorithm)
+        algorithm |= (
+            {} if loss is None else {"loss": make_loss(loss, values["loss"], built.channel)}
+        )
+        methods[key] = make_method(name, penalty, values["penalty"], built.prior, **algorithm)
     n = inputs.count("n", point["n"], most=MAX_N)
     built.rows(n)
     steps = inputs.count("steps", point["steps"], most=MAX_STEPS)
-    return Cell(as_method(methods[key], built), built, n, steps)
+    overlap = built.checked_overlap(point.get("overlap"))
+    return Cell(as_method(methods[key], built), built, n, steps, overlap)

@@ -18,7 +18,7 @@ import numpy as np
 from theory.base.results import plain
 from theory.base.threads import cached_property
 from theory.matrices.ensembles import NAMED
-from theory.models.bayes import Bayes
+from theory.models.bayes import Bayes, ChannelBayes
 from theory.models.channel import Channel
 from theory.models.model import Model
 from theory.models.prior import Prior
@@ -27,7 +27,7 @@ from theory.studies.recipes import ALGORITHMS
 from theory.terms.loss import Loss
 from theory.terms.penalty import Penalty
 
-_ENSEMBLES = {kind: name for name, kind in NAMED.items()}
+_PUBLIC_NAMES = {kind: name for name, kind in NAMED.items()} | {ChannelBayes: "Bayes"}
 _METHODS = tuple(ALGORITHMS.values())
 _MOST_LISTED = 1000
 
@@ -66,7 +66,7 @@ def described(value: Any, by_address: bool = False, within: tuple[int, ...] = ()
             pass
         case _ if by_address and not dataclasses.is_dataclass(value):
             return id(value)
-    name = _ENSEMBLES.get(type(value)) or getattr(value, "__name__", type(value).__name__)
+    name = _PUBLIC_NAMES.get(type(value)) or getattr(value, "__name__", type(value).__name__)
     given, defaults = inner(_arguments(value)), inner(_defaults(value))
     chosen = {key: item for key, item in given.items() if (key, item) not in defaults.items()}
     return chosen | {"class": name}

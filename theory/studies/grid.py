@@ -9,31 +9,25 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from theory.algorithms.method import Method, needs_of
+from theory.algorithms.method import needs_of
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.matrices.data import Data
 from theory.matrices.operator import Matrix, Operator
-from theory.models.model import Model
 from theory.numerics.arithmetic import Array
-from theory.studies.batches import Outcome, Trial, Until, run_batch
+from theory.studies.batches import Instances, Outcome, Trial, Until, run_batch
 from theory.studies.description import described, identity, prior_label
 from theory.studies.executors import as_finished
-from theory.studies.replay import has_changed
-from theory.studies.sampling import Plan, can_be_lazy, generator, plan
+from theory.studies.replay import Nudged, has_changed
+from theory.studies.responses import checked_responses, require_readable
+from theory.studies.sampling import Cell, Plan, can_be_lazy, generator, plan
 from theory.studies.store import Store
 
 MAX_TRIALS = 10**7  # over all cells
 
 T = TypeVar("T")
-
-
-class Cell(NamedTuple):
-    method: Method
-    model: Model
-    n: int
-    steps: int
 
 
 class Trials(NamedTuple):
@@ -64,6 +58,8 @@ def run_grid(
 ) -> Trials:
     """`store` is None, or a folder with the configuration that it must belong to."""
     trials = inputs.count("trials", trials, most=MAX_TRIALS // len(cells))
+    for cell in {(id(c.method), c.model.channel, c.model.prior.power): c for c in cells}.values():
+        require_readable(cell.method, cell.model)
     groups = _groups(cells)
     if not (store and Path(store[0]).exists()):  # before a folder is made
         _require_room(groups)
@@ -102,7 +98,7 @@ def _shared_out(
 def _require_room(groups: list[tuple[dict[int, Cell], Plan]]) -> float:
     """The bytes that the largest needs."""
     cells, how = max(groups, key=lambda group: group[1].bytes)
-    method, _, n, steps = next(iter(cells.values()))
+    method, _, n, steps, _ = next(iter(cells.values()))
     how.require_memory(method, n, steps)
     return how.bytes
 
@@ -148,10 +144,10 @@ def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
         sharing[cell.model.ensemble, cell.model.rows(cell.n), cell.n, cell.steps][index] = cell
     groups = []
     for group in sharing.values():
-        how = plan(*next(iter(group.values())))
+        how = plan(*next(iter(group.values()))[:4])
         if how.lazy:
             groups += [
-                ({index: cell}, plan(*cell, can_be_lazy(cell.method, cell.model)))
+                ({index: cell}, plan(*cell[:4], can_be_lazy(cell.method, cell.model)))
                 for index, cell in group.items()
             ]
         else:
@@ -160,35 +156,57 @@ def _groups(cells: Sequence[Cell]) -> list[tuple[dict[int, Cell], Plan]]:
 
 
 def _run_task(task: _Task, nudge: int = 0) -> dict[int, Trial]:
-    """A `nudge` moves y in the last quarter of its digits, in one direction for each size."""
-    method, model, n, steps = next(iter(task.cells.values()))
+    """A `nudge` moves y or Ax in the last quarter of its digits, in one direction for each size."""
+    method, model, n, steps, _ = next(iter(task.cells.values()))
     place = model.rows(n), n, task.trial
     A = task.how.matrix(method, model, n, steps, generator(task.seed, "matrix", *place))
-    by_method = defaultdict[str, dict[int, Model]](dict)
+    batches = defaultdict[tuple[str, bool], dict[int, Cell]](dict)
     for index, cell in task.cells.items():
-        by_method[identity(cell.method)][index] = cell.model
+        batches[identity(cell.method), bool(cell.overlap)][index] = cell
     in_range = all(1e-12 < cell.model.prior.power < 1e12 for cell in task.cells.values())
-    losses = any(needs_of(cell.method).loss for cell in task.cells.values())
-    delicate = losses or task.how.lazy or needs_of(method).linear_solve
+    linear = all(
+        c.model.channel.gaussian and not needs_of(c.method).loss for c in task.cells.values()
+    )
+    delicate = not linear or task.how.lazy or needs_of(method).linear_solve
     single = task.until is Until.DECIDED and in_range and not delicate
     dtype = np.float32 if single else float
     A, results = _in_precision(A, dtype), dict[int, Trial]()
-    for models in by_method.values():
-        streams = [
-            (m, generator(task.seed, "signal", prior_label(described(m.prior)), *place))
-            for m in models.values()
-        ]
-        signals = np.array([m.prior.sample(n, rng) for m, rng in streams], dtype).T
-        fits = zip(streams, (A @ signals).T, strict=True)
-        y = np.array([m.channel.sample(z, rng) for (m, rng), z in fits], dtype).T
-        powers = np.array([m.prior.power for m in models.values()])
-        method = task.cells[min(models)].method
+    for cells in batches.values():
+        y, instances = _drawn(list(cells.values()), A, dtype, task.seed, place)
+        matrix = A
         if nudge:
             shift = generator(task.seed, "nudge", abs(nudge)).standard_normal(y.shape)
-            y *= 1 + np.sign(nudge) * np.finfo(dtype).eps ** 0.75 * shift
-        found = run_batch(method, Data(A, y), signals, powers, steps, task.until)
-        results |= zip(models, found, strict=True)
+            factors = 1 + np.sign(nudge) * np.finfo(dtype).eps ** 0.75 * shift
+            if all(model.channel.additive for model in instances.models):
+                y *= factors
+            else:  # labels and counts must stay what they are
+                matrix = Nudged(A, factors[:, 0])
+        found = run_batch(cells[min(cells)].method, Data(matrix, y), instances, steps, task.until)
+        results |= zip(cells, found, strict=True)
     return results
+
+
+def _drawn(
+    cells: list[Cell], A: Operator, dtype: DTypeLike, seed: int, place: tuple[int, ...]
+) -> tuple[Array, Instances]:
+    """y, and what lies behind it, with one column for each cell."""
+    streams = [
+        generator(seed, "signal", prior_label(described(c.model.prior)), *place) for c in cells
+    ]
+    signals = np.array(
+        [c.model.prior.sample(c.n, rng) for c, rng in zip(cells, streams, strict=True)], dtype
+    )
+    y = [
+        checked_responses(c.method, c.model, c.model.channel.sample(z, rng))
+        for c, z, rng in zip(cells, (A @ signals.T).T, streams, strict=True)
+    ]
+    starts = [
+        c.model.start(x0, c.overlap, generator(seed, "start", *place))
+        for c, x0 in zip(cells, signals, strict=True)
+        if c.overlap
+    ]
+    first = np.array(starts, dtype).T if starts else None
+    return np.array(y, dtype).T, Instances([cell.model for cell in cells], signals.T, first)
 
 
 def _in_precision(A: Operator, dtype: Any) -> Operator:

@@ -7,14 +7,15 @@ from typing import Any
 from theory.base import inputs, style
 from theory.base.errors import InputError
 from theory.base.results import PathLike, plain
+from theory.models.channel import ChannelLike, as_channel
 from theory.models.model import Model
 from theory.models.prior import Prior, as_prior
 from theory.numerics.arithmetic import Array
 from theory.studies.batches import Outcome, Until
-from theory.studies.grid import MAX_TRIALS, Cell, Trials, run_grid
+from theory.studies.grid import MAX_TRIALS, Trials, run_grid
 from theory.studies.prediction import MAX_STEPS
 from theory.studies.proportions import Transition
-from theory.studies.sampling import MAX_N
+from theory.studies.sampling import MAX_N, Cell
 from theory.studies.sweeping import Sweep
 from theory.studies.theories import as_method
 
@@ -72,12 +73,15 @@ def phase_diagram(
     *,
     prior: Callable[[float], Prior] = Prior.bernoulli_gaussian,
     ensemble: Any = None,
+    channel: ChannelLike | None = None,
+    overlap: float | None = None,
     shortcuts: bool = True,
     store: PathLike | None = None,
     executor: Any = None,
 ) -> PhaseDiagram:
-    """The fraction of noiseless trials whose error falls below 1e-8 of the signal's power.
+    """The fraction of trials whose error falls below 1e-8 of the signal's power.
 
+    y = Ax unless there is a `channel`. `overlap` is that of the start, as in `simulate`.
     `prior` maps a density to a Prior. `method` may be a function of that Prior, as in
     `lambda prior: AMP(Bayes(prior))`. `shortcuts=False` keeps float64 and never gives up on a run.
     Finished trials go to the folder `store`, from which a rerun resumes.
@@ -91,16 +95,24 @@ def phase_diagram(
     priors = [as_prior(prior(density)) for density in densities.tolist()]
     is_family = callable(method) and not isinstance(method, type)
     methods = [as_method(method(one) if is_family else method) for one in priors]
-    cells = [
-        Cell(algorithm, Model(one, alpha, ensemble=ensemble), n, steps)
+    channel = None if channel is None else as_channel(channel)
+    models = [
+        Model(one, alpha, ensemble=ensemble, channel=channel)
         for alpha in alphas.tolist()
-        for algorithm, one in zip(methods, priors, strict=True)
+        for one in priors
+    ]
+    cells = [
+        Cell(algorithm, model, n, steps, model.checked_overlap(overlap))
+        for algorithm, model in zip(methods * len(alphas), models, strict=True)
     ]
     configuration = {
         **{"alphas": alphas, "densities": densities, "n": n, "steps": steps, "seed": seed},
         **{"algorithms": methods, "priors": priors, "ensemble": cells[0].model.ensemble},
         "shortcuts": bool(shortcuts),
     }
+    # What is at its default is left out, as it is in the description of a method.
+    configuration |= {} if models[0].noise_var == 0 else {"channel": channel}
+    configuration |= {"overlap": float(overlap)} if overlap else {}
     until = Until.DECIDED if shortcuts else Until.RECOVERED
     found = run_grid(cells, trials, seed, until, store and (store, configuration), executor)
     each = Trials(*(column.reshape(len(alphas), len(densities), -1) for column in found))

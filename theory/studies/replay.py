@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 
+from theory.matrices.operator import Operator
+from theory.numerics.arithmetic import Array, Number
 from theory.studies.batches import Trial
 
 # A nudge is larger than rounding, and both signs are tried, so any decision that rounding could
@@ -10,6 +12,25 @@ from theory.studies.batches import Trial
 _NUDGES = 1, -1, 2, -2
 _MARGIN = 20  # so a trial that a nudge moves by 5% is chaotic, and is evidence of nothing
 _FLOOR = 1e-4  # above what float32 leaves of a trial that is not chaotic
+
+
+class Nudged(Operator):
+    """A, with each entry of Ax off by a factor near one, as rounding might leave it."""
+
+    def __init__(self, A: Operator, factors: Array) -> None:
+        self.shape, self.norm, self._A, self._factors = A.shape, A.norm, A, factors
+
+    def __matmul__(self, x: Array) -> Array:
+        return (self._factors * (self._A @ x).T).T
+
+    def transposed_times(self, z: Array) -> Array:
+        return self._A.T @ z
+
+    def ridge_solve(self, r: Array, shift: Number) -> Array:
+        return self._A.ridge_solve(r, shift)
+
+    def leverage(self, shift: Number) -> Number:
+        return self._A.leverage(shift)
 
 
 def has_changed(

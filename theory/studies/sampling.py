@@ -23,6 +23,16 @@ def generator(seed: int, *place: Any) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64([seed, int.from_bytes(digest[:16])]))
 
 
+class Cell(NamedTuple):
+    """What all the trials of one experiment share."""
+
+    method: Method
+    model: Model
+    n: int
+    steps: int
+    overlap: float = 0.0  # of the start
+
+
 class Plan(NamedTuple):
     """How one trial gets its matrix, and roughly what the trial costs."""
 

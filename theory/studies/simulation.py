@@ -1,5 +1,6 @@
 """The error of an algorithm on sampled instances of finite size."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -7,34 +8,63 @@ from typing import Any
 import numpy as np
 
 from theory.algorithms.loop import Status, iterate
-from theory.algorithms.method import Method, data_for, theory_of
+from theory.algorithms.method import Method, needs_of, theory_of
 from theory.base import inputs, memory, style
 from theory.base.results import Result
+from theory.matrices.data import Data
 from theory.models.model import Model, as_model
-from theory.numerics.arithmetic import Array
+from theory.numerics.arithmetic import Array, rms
 from theory.studies.executors import as_finished
 from theory.studies.prediction import MAX_STEPS
-from theory.studies.sampling import MAX_N, Plan, generator, plan, quick_size
+from theory.studies.responses import checked_responses, require_readable
+from theory.studies.sampling import MAX_N, Cell, Plan, generator, plan, quick_size
 from theory.studies.theories import as_method
+
+# What is recorded at each step, and what stands there once a run has diverged.
+_RECORDED = {
+    **{"mse": np.inf, "lam": np.nan, "participation_ratio": np.inf},
+    **{"overlap": np.nan, "power": np.inf, "angle": np.nan, "bias": np.nan},
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Simulation(Result):
-    """`mse[trial, t]`. A converged run repeats its last value, and a diverged one is infinite."""
+    """`mse[trial, t]`. A converged run repeats its last value, and a diverged one is infinite.
+
+    On an even channel x is compared with x0 or with -x0, whichever is nearer.
+    """
 
     mse: Array
     lam: Array  # as in a prediction; NaN for a method without a threshold
+    overlap: Array  # the mean of x x0
+    power: Array  # the mean of x^2
+    angle: Array  # between x and x0, in radians; NaN where either is zero
+    bias: Array  # the overlap over the mean of x0^2
     status: list[Status]
+    start_overlap: float | None
     n: int
     seed: int
     lazy: bool
     method: Method
     model: Model
     participation_ratio: Array = field(repr=False)  # the entries that, in effect, are in error
+    noise_power: Array = field(repr=False)  # the mean of (y - Ax0)^2, by trial
 
     @property
     def has_trajectory(self) -> bool:
         return theory_of(self.method).has_trajectory
+
+    @property
+    def noise_gap(self) -> float:
+        """The mean log of the noise's power over its variance, where the error depends on that.
+
+        Under heavy tails or rare outliers most samples fall short of it, even at a large n.
+        """
+        model = self.model
+        if needs_of(self.method).loss or model.channel.gaussian or not model.noise_var < math.inf:
+            return 0.0
+        with np.errstate(divide="ignore"):
+            return float(np.log(self.noise_power / model.noise_var).mean())
 
     def summary(self) -> str:
         last = self.mse[:, -1]
@@ -48,7 +78,8 @@ class Simulation(Result):
 
     def table(self) -> dict[str, Any]:
         trial, step = np.indices(self.mse.shape).reshape(2, -1)
-        return {"trial": trial, "step": step, "mse": self.mse.ravel(), "lam": self.lam.ravel()}
+        names = "mse", "lam", "overlap", "power", "angle", "bias"
+        return {"trial": trial, "step": step} | {n: getattr(self, n).ravel() for n in names}
 
     def _plot(self, ax: style.Axes) -> None:
         lines = ax.plot(self.mse.T, color="0.5", linestyle="-", linewidth=0.6)
@@ -66,47 +97,74 @@ def simulate(
     lazy: bool | None = None,
     executor: Any = None,
     tol: float = 1e-14,
+    *,
+    overlap: float | None = None,
 ) -> Simulation:
-    """Independent trials from x = 0, each with a fresh signal, matrix and noise.
+    """Independent trials, each with a fresh signal, matrix and noise.
 
+    They start at x = 0, or at an x with E x x0 = E x^2 = `overlap`, as an even channel needs.
     Left out, `n` is 100,000 if a trial then takes about a second or less, and smaller if not. The
     matrix is sampled lazily or densely, whichever is cheaper, unless `lazy` says which. Long work
     uses all local cores, or `executor`; the result is the same. A run stops once its residuals are
     below `tol`.
     """
     method = as_method(method, as_model(model))
-    steps = inputs.count("steps", steps, 0, MAX_STEPS)
+    require_readable(method, model)
+    steps, overlap = inputs.count("steps", steps, 0, MAX_STEPS), model.checked_overlap(overlap)
     n = quick_size(method, model, steps, lazy) if n is None else inputs.count("n", n, most=MAX_N)
     trials, seed = inputs.count("trials", trials), inputs.count("seed", seed, least=0)
-    memory.require_memory(trials * (48 * steps + 1000), f"the record of {trials} trials")
+    memory.require_memory(
+        trials * (16 * len(_RECORDED) * steps + 1000), f"the record of {trials} trials"
+    )
     how = plan(method, model, n, steps, lazy)
     how.require_memory(method, n, steps)
-    one = partial(_trial, method, model, n, steps, seed, how, inputs.non_negative("tol", tol))
+    tol = inputs.non_negative("tol", tol)
+    one = partial(_trial, Cell(method, model, n, steps, overlap), seed, how, tol)
     done = dict(as_finished(one, range(trials), executor, trials * how.seconds, how.bytes))
-    records, status = zip(*(done[trial] for trial in range(trials)), strict=True)
-    mse, lam, entries = np.array(records).swapaxes(0, 1)
-    return Simulation(mse, lam, list(status), n, seed, how.lazy, method, model, entries)
+    records, status, noise = zip(*(done[trial] for trial in range(trials)), strict=True)
+    columns = dict(zip(_RECORDED, np.array(records).swapaxes(0, 1), strict=True))
+    return Simulation(
+        **columns,
+        status=list(status),
+        start_overlap=overlap or None,
+        n=n,
+        seed=seed,
+        lazy=how.lazy,
+        method=method,
+        model=model,
+        noise_power=np.array(noise),
+    )
 
 
-def _trial(
-    method: Method, model: Model, n: int, steps: int, seed: int, how: Plan, tol: float, trial: int
-) -> tuple[Array, Status]:
+def _trial(cell: Cell, seed: int, how: Plan, tol: float, trial: int) -> tuple[Array, Status, float]:
+    method, model, n, steps, overlap = cell
     x0 = model.prior.sample(n, rng := generator(seed, "signal", trial))
     A = how.matrix(method, model, n, steps, generator(seed, "matrix", trial))
-    data = data_for(method, A, model.channel.sample(A @ x0, rng))
-
-    def observe(state: Any) -> dict[str, float]:
-        squares = np.square(state.x - x0)
-        total = squares.sum()
-        entries = total**2 / (squares @ squares) if total > 1e-150 else 0
-        return {
-            "mse": total / n,
-            "lam": getattr(state, "lam", np.nan),
-            "entries": entries,
-        }
-
-    run = iterate(method, data, method.start(data), steps, tol, observe)
-    record = np.array([run.history[name] for name in ("mse", "lam", "entries")], dtype=float)
+    data = Data(A, checked_responses(method, model, model.channel.sample(z := A @ x0, rng)))
+    start = [model.start(x0, overlap, generator(seed, "start", trial))] if overlap else []
+    observe = partial(_measured, x0, float(x0 @ x0), model.channel.even)
+    run = iterate(method, data, method.start(data, *start), steps, tol, observe)
+    record = np.array([run.history[name] for name in _RECORDED], dtype=float)
     if run.status is Status.DIVERGED:
-        record[:, -1] = np.inf, np.nan, n
-    return np.pad(record, [(0, 0), (0, steps - run.steps)], mode="edge"), run.status
+        record[:, -1] = list(_RECORDED.values())
+    with np.errstate(over="ignore"):
+        noise = rms(data.y - z) ** 2
+    return np.pad(record, [(0, 0), (0, steps - run.steps)], mode="edge"), run.status, noise
+
+
+def _measured(x0: Array, size: float, even: bool, state: Any) -> dict[str, float]:
+    """`size` is |x0|^2."""
+    x, n = state.x, len(x0)
+    if (overlap := x @ x0) < 0 and even:
+        x, overlap = -x, -overlap
+    work = x - x0
+    squares = np.square(work, out=work)
+    total, power, bias = squares.sum(), x @ x, overlap / size if size else math.nan
+    entries = total**2 / (squares @ squares) if total > 1e-150 else 0
+    # An arccosine would lose every angle below 1e-8.
+    across = np.subtract(x, np.multiply(bias, x0, out=work), out=work)
+    angle = math.atan2((across @ across) ** 0.5, bias * size**0.5) if power else math.nan
+    return {
+        **{"mse": total / n, "lam": getattr(state, "lam", np.nan), "participation_ratio": entries},
+        **{"overlap": overlap / n, "power": power / n, "angle": angle, "bias": bias},
+    }

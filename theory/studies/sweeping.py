@@ -16,9 +16,10 @@ from theory.studies.batches import Outcome, Until
 from theory.studies.configuration import load, read_configuration
 from theory.studies.description import identity
 from theory.studies.equilibria import critical_alpha
-from theory.studies.grid import Cell, Trials, run_grid
+from theory.studies.grid import Trials, run_grid
 from theory.studies.prediction import predict
 from theory.studies.proportions import Transition, fit_transition, rate_interval
+from theory.studies.sampling import Cell
 from theory.studies.theories import evolution_of
 
 _MOST_ROWS_SHOWN = 30
