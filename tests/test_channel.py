@@ -177,6 +177,16 @@ def test_at_a_vanishing_variance_the_likelihood_is_the_kernel(name, variance):
     assert np.ravel(found) == pytest.approx(expected, rel=1e-7, abs=1e-7)
 
 
+def test_narrow_features_are_not_stepped_over():
+    z = np.linspace(-8, 8, 1_600_001)
+    weights = normal(z - 0.37, 1) * 1e-5
+    bump = th.Channel("exp(-10**6*z**2) + w", noise=0.09).likelihood(np.array([1.5]), 0.37, 1.0)
+    assert np.exp(bump.log) == pytest.approx(weights @ normal(1.5 - np.exp(-1e6 * z * z), 0.09))
+    spike = stats.Mixture([stats.Normal(), stats.Normal(mu=3, sigma=1e-3)], weights=[0.9, 0.1])
+    found = th.Channel("z + w", noise=spike).likelihood(np.array([3.37]), 0.37, 1.0)
+    assert np.exp(found.log) == pytest.approx(0.9 * normal(3, 2) + 0.1 * normal(0, 1 + 1e-6))
+
+
 def test_each_column_of_a_batch_has_its_own_variance():
     bayes, y, omega = th.Bayes("sign(z)"), np.array([[1.0, -1], [1, 1]]), np.eye(2)
     g, precision = bayes.on(y).score(omega, np.array([0.5, 2.0]))

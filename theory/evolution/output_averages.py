@@ -222,7 +222,8 @@ def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, varian
 def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
     """Over the outcomes of a source, and for each of them over omega."""
     rho, gain, sd = overlaps.rho, overlaps.gain, math.sqrt(overlaps.power)
-    # Rounding omega blurs any feature that is not at zero.
+    # Rounding omega blurs any feature that is not at zero, and would lose a finer one than this.
+    variance = max(variance, 1e-26 * rho - source.sharpness**2)
     noise = 30 * FLOAT.eps * math.sqrt(rho / (variance + source.sharpness**2))
 
     def densities(u: Array, weights: Array) -> Array:

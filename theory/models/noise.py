@@ -97,6 +97,14 @@ class Density(Continuous):
             )
         return np.union1d(self._quantiles(np.empty(0)), places[np.abs(narrow) > np.abs(wide) / 30])
 
+    def parts(self, weight: float) -> list[tuple[float, "Normal | Density"]]:
+        """A SciPy mixture is taken apart, since one width cannot describe it."""
+        mixture = getattr(self.distribution, "variable", None)
+        if mixture is None or not hasattr(mixture, "components"):
+            return [(weight, self)]
+        parts = (Density(as_distribution(part), self.factor) for part in mixture.components)
+        return list(zip(weight * mixture.weights, parts, strict=True))
+
     def times(self, factor: float) -> "Density":
         return Density(self.distribution, self.factor * factor)
 
@@ -144,14 +152,14 @@ class Noise:
     def parts(self) -> list[tuple[float, Normal | Density]]:
         """The components of a mixture, with their weights."""
         if not isinstance(law := self.law, Prior):
-            return [(1.0, Normal(0.0, law) if isinstance(law, float) else law)]
+            return [(1.0, Normal(0.0, law))] if isinstance(law, float) else law.parts(1.0)
         rows = np.transpose(law.components()).tolist()
         parts: list[tuple[float, Normal | Density]] = [(p, Normal(*rest)) for p, *rest in rows]
         if isinstance(law.slab, Samples):
             rows = np.transpose(law.slab.atoms(np.empty(0))).tolist()
             parts += [(law.slab_weight * p, Normal(mean, 0.0)) for p, mean, _ in rows]
         elif law.slab:
-            parts.append((law.slab_weight, Density(law.slab.distribution)))
+            parts += Density(law.slab.distribution).parts(law.slab_weight)
         return parts
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:

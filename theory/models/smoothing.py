@@ -15,7 +15,7 @@ REACH = 8.7  # standard deviations beyond which a Gaussian's weight is below rou
 
 _STEPS = np.array([3, 6, 9, 12, 24, 48, 192, 3072])
 _GAUSSIAN_EDGES = np.concatenate([-_STEPS, [0], _STEPS])
-_MOST_NODES = 200  # of the trapezoid rule; panels are cheaper than more
+_MOST_NODES = 600  # of the trapezoid rule; panels are cheaper than more
 
 
 class Evidence(NamedTuple):
@@ -63,6 +63,15 @@ def added(a: Evidence, b: Evidence) -> Evidence:
     return Evidence(top.log + np.log1p(odds), top.slope + share * gap, precision)
 
 
+class Trapezoid(NamedTuple):
+    """A rule for each row, with its ends measured from the mean."""
+
+    lo: Array
+    hi: Array
+    step: Array
+    proven: bool = True  # else the step is a guess, to be checked
+
+
 class Kernel(ABC):
     """K(z) > 0 with parameters u, one for each row, for which there is no closed form."""
 
@@ -77,9 +86,9 @@ class Kernel(ABC):
     def scale(self, u: Array, z: Array) -> Array | float:
         """A distance from z over which log K is smooth and nearly a parabola."""
 
-    def trapezoid(self, u: Array, mean: Array, sd: Array) -> tuple[Array, Array, Array] | None:
-        """The ends, measured from the mean, and the step of an exact rule, if K is analytic."""
-        return None
+    @abstractmethod
+    def trapezoid(self, u: Array, mean: Array, sd: Array) -> Trapezoid | None:
+        """If K is analytic, so that this rule converges fast."""
 
     def smoothed(self, u: Array, mean: Array, variance: float) -> Evidence:
         """The derivatives are moments divided by the variance, so a tiny one would cost digits.
@@ -96,31 +105,52 @@ class Kernel(ABC):
         return Evidence(*found)
 
     def _integrated(self, u: Array, mean: Array, sd: Array) -> Array:
-        def logs(t: Array, rows: Array | slice) -> Array:
-            return self.log(u[rows, None], mean[rows, None] + sd[rows, None] * t) - t * t / 2
-
-        rule = self.trapezoid(u, mean, sd)
-        if rule and (count := np.max((rule[1] - rule[0]) / rule[2])) < _MOST_NODES:
-            centre, half = (rule[0] + rule[1]) / (2 * sd), (rule[1] - rule[0]) / (2 * sd)
-            nodes, step = np.linspace(-1, 1, int(count) + 2, retstep=True)
-            weights = logs(centre[:, None] + half[:, None] * nodes, slice(None))
-            weights -= (scale := weights.max(axis=1))[:, None]
-            sums = (np.exp(weights, out=weights) @ np.vander(nodes, 3, True)).T
-            total, first, second = sums * step * half ** np.arange(1, 4)[:, None]
-        else:
-            edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), self.edges(u, mean, sd)])
-            edges = distinct(np.where(np.isfinite(edges), edges, 0))
-            # K may jump at an edge, so each panel is judged from just inside its ends.
-            inset = 1e-6 * np.diff(edges)
-            heights = np.fmax(
-                *(logs(t, slice(None)) for t in (edges[:, :-1] + inset, edges[:, 1:] - inset))
-            )
-            heights += np.log(inset)
-            kept = heights >= heights.max(axis=1, keepdims=True) - 40
-            scale, (total, first, second) = integrate_rows(
-                lambda t, rows: (logs(t, rows), [1, t, t * t]), edges, kept
-            )
-            centre = np.zeros_like(mean)
+        """By the trapezoid rule, whose step is halved where it fails, and else by panels."""
+        found, rest = np.empty((5, len(u))), np.arange(len(u))
+        if rule := self.trapezoid(u, mean, sd):
+            lo, hi, steps = rule.lo / sd, rule.hi / sd, (rule.hi - rule.lo) / rule.step
+            while len(able := rest[steps[rest] < _MOST_NODES]):
+                # Rows that need about as many nodes go together.
+                rows = able[steps[able] < 2 * steps[able].min()]
+                found[:, rows], error = self._evenly(
+                    *(a[rows] for a in (u, mean, sd, lo, hi, steps))
+                )
+                steps[rows] *= 2
+                rest = np.setdiff1d(rest, rows[rule.proven | (error < 1e-6)], assume_unique=True)
+        if len(rest):
+            found[:, rest] = self._by_panels(u[rest], mean[rest], sd[rest])
+        scale, centre, total, first, second = found
         first, second = first / total, second / total
         log = scale + np.log(total) - LOG_ROOT_2PI
         return np.array([log, (centre + first) / sd, (1 - second + first * first) / sd**2])
+
+    def _logs(self, u: Array, mean: Array, sd: Array, t: Array) -> Array:
+        return self.log(u[:, None], mean[:, None] + sd[:, None] * t) - t * t / 2
+
+    def _evenly(
+        self, u: Array, mean: Array, sd: Array, lo: Array, hi: Array, steps: Array
+    ) -> tuple[list[Array], Array]:
+        """A log-scale, a centre and three moments; and the error that twice the step would make."""
+        centre, half = (lo + hi) / 2, (hi - lo) / 2
+        nodes, step = np.linspace(-1, 1, int(steps.max()) + 2, retstep=True)
+        weights = self._logs(u, mean, sd, centre[:, None] + half[:, None] * nodes)
+        weights -= (scale := weights.max(axis=1))[:, None]
+        # The alternating sum could vanish by chance, but not its first moment with it.
+        powers, signs = np.vander(nodes, 3, True), (-1) ** np.arange(len(nodes))[:, None]
+        sums = (np.exp(weights, out=weights) @ np.hstack([powers, signs * powers[:, :2]])).T
+        error = (np.abs(sums[3]) + np.abs(sums[4] - sums[3] * sums[1] / sums[0]) * half) / sums[0]
+        return [scale, centre, *(sums[:3] * step * half ** np.arange(1, 4)[:, None])], error
+
+    def _by_panels(self, u: Array, mean: Array, sd: Array) -> list[Array]:
+        edges = np.hstack([np.tile(_GAUSSIAN_EDGES, (len(u), 1)), self.edges(u, mean, sd)])
+        edges = distinct(np.where(np.isfinite(edges), edges, 0))
+        # K may jump at an edge, so each panel is judged from just inside its ends.
+        inset = 1e-6 * np.diff(edges)
+        sides = (self._logs(u, mean, sd, t) for t in (edges[:, :-1] + inset, edges[:, 1:] - inset))
+        heights = np.fmax(*sides) + np.log(inset)
+        scale, sums = integrate_rows(
+            lambda t, rows: (self._logs(u[rows], mean[rows], sd[rows], t), [1, t, t * t]),
+            edges,
+            kept=heights >= heights.max(axis=1, keepdims=True) - 40,
+        )
+        return [scale, np.zeros_like(mean), *sums]

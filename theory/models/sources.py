@@ -4,13 +4,14 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
 from theory.base.errors import InputError
 from theory.models.noise import Density, Normal
-from theory.models.smoothing import REACH, Evidence, Kernel, added, at_point, in_interval
+from theory.models.smoothing import REACH, Evidence, Kernel, Trapezoid, added, at_point, in_interval
 from theory.numerics.arithmetic import TINY, Array
 from theory.symbolic.monotone import Monotone, Steps
 
@@ -23,6 +24,7 @@ class Source(Kernel):
     """y is a function of an outcome u, whose law given z is the kernel."""
 
     discrete = False
+    analytic = False  # as far as is known
     sharpness = 1.0  # the least distance in z over which the kernel changes, but for jumps at 0
 
     @abstractmethod
@@ -52,6 +54,19 @@ class Source(Kernel):
     def edges(self, u: Array, mean: Array, sd: Array) -> Array:
         places, widths = self.features(u)
         return lattice_about((places - mean[:, None]) / sd[:, None], widths / sd[:, None])
+
+    def trapezoid(self, u: Array, mean: Array, sd: Array) -> Trapezoid | None:
+        """Wide enough that the Gaussian's tail times the kernel's peak is lost in rounding."""
+        if not self.analytic:
+            return None
+        places, widths = self.features(u)
+        z = np.hstack([mean[:, None], np.where(np.isfinite(places), places, mean[:, None])])
+        logs, t = self.log(u[:, None], z), (z - mean[:, None]) / sd[:, None]
+        reach = sd * np.sqrt(REACH**2 + 2 * (logs.max(axis=1) - (logs - t * t / 2).max(axis=1)))
+        finest = np.min(
+            np.broadcast_to(widths, places.shape), 1, where=widths > 0, initial=math.inf
+        )
+        return Trapezoid(-reach, reach, 1 / np.hypot(2 / sd, 2.5 / finest), proven=False)
 
 
 def spread(places: Array, widths: Array | float, steps: Array = _SPREAD) -> Array:
@@ -92,6 +107,7 @@ class Levels(Source):
             steps.ends[order],
             steps.complete,
         )
+        self.analytic = not len(noise.breaks)
         self.noise, jumps = noise, self.ends[np.isfinite(self.ends)]
         self.sharpness = noise.width if (jumps - noise.centre).any() else math.inf
         # A y may have been rounded otherwise than its level, but not so far as towards the next.
@@ -148,11 +164,11 @@ class Logistic(Levels):
     def scale(self, u: Array, z: Array) -> float:
         return 1.0
 
-    def trapezoid(self, u: Array, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+    def trapezoid(self, u: Array, mean: Array, sd: Array) -> Trapezoid:
         sign = 2 * u - 1
         mode = sign * np.clip(-sign * mean, 0, sd * sd)  # to within a fraction of sd
         # The poles at z = i pi allow a step of 1/2.
-        return mode - 9 * sd, mode + 9 * sd, np.minimum(0.7 * sd, 0.5)
+        return Trapezoid(mode - 9 * sd, mode + 9 * sd, np.minimum(0.7 * sd, 0.5))
 
 
 class _Continuous(Source):
@@ -162,6 +178,7 @@ class _Continuous(Source):
         self.pieces, self.noise, self.sharpness = pieces, noise, noise.width
         ends = np.unique([(piece.lo, piece.hi) for piece in pieces])
         self.knots = ends[np.isfinite(ends)]
+        self.analytic = not len(noise.breaks)
 
     def reach(self, power: float) -> float:
         return _gaussian_edges(self.pieces, power)[-1] / power**0.5 if power else 9.0
@@ -210,6 +227,10 @@ class Slopes(_Continuous):
 class Blurred(_Continuous):
     """y = f(z) + w, where w has a density. The outcome is y."""
 
+    def __init__(self, pieces: list[Monotone], noise: Normal | Density) -> None:
+        super().__init__(pieces, noise)
+        self.analytic &= len({piece.value.expression for piece in pieces}) == 1
+
     def outcomes(self, y: Array) -> Iterator[tuple[Array, Array, float]]:
         lo, hi = self.noise.bounds
         reached = [(lo + piece.least <= y) & (y <= hi + piece.greatest) for piece in self.pieces]
@@ -232,7 +253,8 @@ class Blurred(_Continuous):
         y, blur = _behind(u[:, None], self.noise)
         places, widths = [np.tile(self.knots, (len(u), 1))], [np.zeros((len(u), len(self.knots)))]
         for piece in (piece for piece in self.pieces if not piece.flat):
-            z, below, above = piece.inverse(np.array([y, y - blur, y + blur]))
+            nearest = y.clip(piece.least, piece.greatest)
+            z, below, above = piece.inverse(np.array([nearest, nearest - blur, nearest + blur]))
             gaps = np.abs([z - below, z - above])
             inner = (piece.least < y - blur) & (y + blur < piece.greatest)
             places.append(z)
@@ -311,7 +333,7 @@ class Counts(Source):
             found[:, ~huge] = super().smoothed(u[~huge], mean[~huge], variance)
         return Evidence(*found)
 
-    def trapezoid(self, u: Array, mean: Array, sd: Array) -> tuple[Array, Array, Array]:
+    def trapezoid(self, u: Array, mean: Array, sd: Array) -> Trapezoid:
         variance = sd * sd
         pull = special.wrightomega(
             mean + variance * u + np.log(variance)
@@ -321,10 +343,15 @@ class Counts(Source):
         left = np.fmin(REACH * sd, (drop + np.sqrt(drop * (drop + 8))) / 2)
         right = np.fmin(REACH * width, np.log(2 + 2 * drop) + 1)
         # exp(-e^z) is bounded in a strip of half-width pi/2, which allows a step of 1/4.
-        return mode - left, mode + right, 1 / np.hypot(1.4 / width, 3.6)
+        return Trapezoid(mode - left, mode + right, 1 / np.hypot(1.4 / width, 3.6))
 
 
 def _value(pieces: list[Monotone], z: Array) -> Array:
+    whole = pieces[0].lo == -pieces[-1].hi == -math.inf and all(
+        a.hi == b.lo and a.value.expression == b.value.expression for a, b in pairwise(pieces)
+    )
+    if whole:
+        return pieces[0].value(z, 1.0)
     values = np.full(z.shape, math.nan)
     for piece in pieces:
         inside = (piece.lo <= z) & (z < piece.hi)
