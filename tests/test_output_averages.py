@@ -124,6 +124,20 @@ def test_a_jump_of_the_prox_counts(overlaps, residual):
     assert found.precision_squared == math.inf
 
 
+def test_a_jump_that_is_born_at_some_y():
+    (z, omega, y), loss = pairs(channel := th.Channel("z**2"), 100_000), th.Loss("(y - z**2)**2")
+    found, g = of_loss(channel, loss), loss.on(y).over(0.8).score(omega, 0.6)[0]
+    along_z, along_omega = np.linalg.solve([[1.2, 0.7], [0.7, 0.9]], [z, omega])
+    assert all(map(agrees, found, (g * g, -g * along_omega, g * along_z)))
+    assert found.precision_squared == math.inf
+
+
+def test_a_signal_that_rounding_swamps_is_no_number():
+    found = of_loss(CHANNELS["abs(z)"], th.Loss("square"), Overlaps(1, 1, 1, 0))
+    assert found.square == pytest.approx(2 / 1.4**2, rel=1e-3)
+    assert math.isnan(found.signal)
+
+
 def test_a_nonconvex_loss_need_not_jump():
     assert of_loss(CHANNELS["outliers"], th.Loss("cauchy"), residual=True).precision_squared < 1
 

@@ -22,6 +22,7 @@ from theory.terms.loss import Loss
 from theory.terms.term import Term
 
 _GAUSSIAN_EDGES = np.arange(-9.0, 10, 3)
+_FINEST = 1e-26  # variance, relative to that of z0, that nodes in floats can resolve
 
 
 class Overlaps(NamedTuple):
@@ -80,6 +81,11 @@ class Functions(NamedTuple):
 
 
 _Reading: TypeAlias = Callable[[Array], Functions]
+_OfScore: TypeAlias = Callable[[Array, Array, Nodes], list[Array]]  # of g and -dg/d omega
+
+
+class _MayJump(Exception):
+    """The loss is not convex at some y."""
 
 
 @lru_cache(maxsize=64)
@@ -103,27 +109,54 @@ def output_averages(
     residual: bool = False,
 ) -> OutputAverages:
     """Of the score g of `on(y)` at omega and V. `residual` is what `of_residual` says."""
-    may_jump = False
 
-    def reading(y: Array) -> Functions:
-        nonlocal may_jump
-        term = on(y)
-        may_jump |= isinstance(term, Term) and not term.convex
+    def means(f: _OfScore, may_jump: bool = True, tolerance: float = 0.0) -> list[float]:
+        def reading(y: Array) -> Functions:
+            if isinstance(term := on(y), Term) and not (may_jump or term.convex):
+                raise _MayJump
+            return Functions(
+                lambda at: f(*term.take(at.rows).score(at.omega, V), at), term.corners(V), may_jump
+            )
 
-        def functions(at: Nodes) -> list[Array]:
-            g, precision = term.take(at.rows).score(at.omega, V)
-            signal = precision if residual else g * at.slope
-            return [g * g, precision, signal, precision**2, g * at.drift * may_jump]
+        return average(channel, reading, overlaps, residual, tolerance)
 
-        return Functions(functions, term.corners(V), may_jump)
+    def rounding(square: float) -> float:
+        """What Stein's identity may lose, where y fixes z0 and omega nearly does."""
+        sharp = [
+            source.sharpness for _, source in channel.likelihood.sources if not source.discrete
+        ]
+        blur = overlaps.residual_variance + min(sharp, default=math.inf) ** 2
+        return (
+            0.0
+            if residual
+            else FLOAT.eps
+            * (overlaps.rho * square) ** 0.5
+            / max(blur, _FINEST * overlaps.rho, LEAST_VARIANCE)
+        )
 
-    square, precision, signal, squared, whole = average(channel, reading, overlaps, residual)
-    if may_jump and not (overlaps.power or residual):  # Stein's identity needs omega to vary
-        barely = overlaps._replace(power=1e-11 * overlaps.rho)
-        return output_averages(channel, on, barely, V)
-    if may_jump and abs(whole - precision) > 1e-7 * math.sqrt(squared):
-        return OutputAverages(square, whole, whole if residual else signal, math.inf)
-    return OutputAverages(square, precision, signal, squared)
+    if not _possible(overlaps, residual):
+        return OutputAverages(*[math.nan] * 4)
+    try:
+        square, precision, signal, squared = means(
+            lambda g, p, at: [g * g, p, p if residual else g * at.slope, p * p], may_jump=False
+        )
+    except _MayJump:
+        if not (overlaps.power or residual):  # Stein's identity needs omega to vary
+            return output_averages(channel, on, overlaps._replace(power=1e-11 * overlaps.rho), V)
+        square, signal, whole = means(lambda g, _, at: [g * g, g * at.slope, g * at.drift])
+        # Slopes are unbounded where a jump is born, so a rough look for one comes first.
+        for tolerance in 1e-3, 1e-9:
+            try:
+                precision, squared = means(lambda _, p, at: [p, p * p], tolerance=tolerance)
+            except NoAverageError:
+                precision = math.nan
+            if not abs(whole - precision) <= 30 * (
+                tolerance * (abs(whole) + abs(precision)) + rounding(square)
+            ):
+                precision, squared = whole, math.inf
+                break
+    lost = rounding(square) > 1e-2 * (abs(precision) + abs(signal)) > 0
+    return OutputAverages(square, precision, math.nan if lost else signal, squared)
 
 
 def training_loss(
@@ -191,21 +224,33 @@ class NoAverageError(InputError):
 
 @np.errstate(all="ignore")
 def average(
-    channel: Channel, reading: _Reading, overlaps: Overlaps, residual: bool = False
+    channel: Channel,
+    reading: _Reading,
+    overlaps: Overlaps,
+    residual: bool = False,
+    tolerance: float = 0.0,
 ) -> list[float]:
     """The mean of each function. With `residual`, they depend on y - omega alone."""
     variance = overlaps.mse if residual else overlaps.residual_variance
-    if not 0 <= variance < math.inf or not math.isfinite(sum(overlaps)):
-        return [math.nan] * 5
+    if not _possible(overlaps, residual):
+        return [math.nan]
     one = _over_residual if residual else _over_both
     variance = max(variance, LEAST_VARIANCE)
     parts = [
-        p * one(source, reading, overlaps, variance) for p, source in channel.likelihood.sources
+        p * one(source, reading, overlaps, variance, tolerance)
+        for p, source in channel.likelihood.sources
     ]
     return np.sum(np.broadcast_arrays(*parts), axis=0).tolist()
 
 
-def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
+def _possible(overlaps: Overlaps, residual: bool) -> bool:
+    variance = overlaps.mse if residual else overlaps.residual_variance
+    return variance >= 0 and math.isfinite(variance + sum(overlaps))
+
+
+def _over_residual(
+    source: Source, reading: _Reading, overlaps: Overlaps, variance: float, tolerance: float
+) -> Array:
     """y - omega is w plus a Gaussian, and may as well be all omega's."""
     functions, corners, may_jump = reading(np.zeros(1))
 
@@ -216,15 +261,17 @@ def _over_residual(source: Source, reading: _Reading, overlaps: Overlaps, varian
 
     edges = source.rule(variance)
     edges = np.union1d(edges, np.clip(-corners[np.isfinite(corners)], edges[0], edges[-1]))
-    return _over_line(densities, edges, source.heavy(variance), analytic=not may_jump)
+    return _over_line(densities, edges, source.heavy(variance), tolerance, analytic=not may_jump)
 
 
-def _over_both(source: Source, reading: _Reading, overlaps: Overlaps, variance: float) -> Array:
+def _over_both(
+    source: Source, reading: _Reading, overlaps: Overlaps, variance: float, tolerance: float
+) -> Array:
     """Over the outcomes of a source, and for each of them over omega."""
     rho, gain, sd = overlaps.rho, overlaps.gain, math.sqrt(overlaps.power)
     # Rounding omega blurs any feature that is not at zero, and would lose a finer one than this.
-    variance = max(variance, 1e-26 * rho - source.sharpness**2)
-    noise = 30 * FLOAT.eps * math.sqrt(rho / (variance + source.sharpness**2))
+    variance = max(variance, _FINEST * rho - source.sharpness**2)
+    noise = tolerance + 30 * FLOAT.eps * math.sqrt(rho / (variance + source.sharpness**2))
 
     def densities(u: Array, weights: Array) -> Array:
         """Of each outcome. `weights` say how much each will count."""
