@@ -78,14 +78,14 @@ def test_simulations_with_a_loss_have_the_law_of_sampled_instances():
         assert (abs(np.mean(dense) - lazy.mean()) < 3 * error) == alike
 
 
-def test_a_loss_is_an_axis_of_a_sweep_and_has_no_prediction():
+def test_a_loss_is_an_axis_of_a_sweep():
     def table(loss):
         model = {"alpha": 0.7, "density": 0.1, "noise_var": 1}
         algorithm = {"name": "admm", "gamma": 0.1, "loss": loss}
         return th.sweep({"n": 40, "steps": 20, "model": model, "algorithm": algorithm}).table()
 
     both = table(["square", "huber"])
-    assert np.isnan(both["predicted_mse"]).tolist() == [False, True]
+    assert len(set(both["predicted_mse"])) == 2 and np.isfinite(both["predicted_mse"]).all()
     assert both["mse"][0] != both["mse"][1] == pytest.approx(table("huber")["mse"][0])
 
 
@@ -99,9 +99,7 @@ def test_a_loss_is_an_axis_of_a_sweep_and_has_no_prediction():
         (lambda: th.simulate(th.FISTA(WEIGHTED, 1), MODEL, 40), "weighted"),
         (lambda: th.best_gamma(WEIGHTED, MODEL), "weighted"),
         (lambda: th.unroll(WEIGHTED, MODEL, n=40), "weighted"),
-        (lambda: th.predict(th.ADMM(L1, 1, loss="huber"), MODEL), "square loss"),
-        (lambda: th.fixed_points(th.ISTA(L1, 1, loss="(y - z)**2"), MODEL), "square loss"),
-        (lambda: th.critical_alpha(th.ChambollePock(L1, loss="absolute"), PRIOR), "square loss"),
+        (lambda: th.critical_alpha(th.ChambollePock(L1, loss="absolute"), PRIOR), "Bayes-optimal"),
         (lambda: th.simulate(th.ADMM(L1, 1, loss="logistic"), MODEL, 40), "two classes"),
         (lambda: th.Theory("exact"), "end point"),
     ],

@@ -37,7 +37,7 @@ def kkt_excess(monkeypatch, gamma, step=th.AMP.step, onsager=True):
         gamma=gamma,
         rule=schedules.BeliefPropagation(),
         onsager=onsager,
-        _damping=lambda state, dz: 0,
+        _damping=lambda *steps: 0,
     )
     new = step(method, Data(A, y), AMPState(x, z, x, lam, 0, 0, 0, 1, 0 * z, 0))
     (rest,) = sp.solve([*(new.z - z), new.lam - lam], [*y, slope], dict=True)

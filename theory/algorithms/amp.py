@@ -1,18 +1,21 @@
 """Approximate message passing."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from theory.algorithms.method import Needs, Theory
+from theory.algorithms.scores import Scorer, scored
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.threads import cached_property
 from theory.matrices.data import Data
 from theory.models import schedules
-from theory.models.bayes import Bayes, as_denoiser
-from theory.models.schedules import Reading, Schedule, first_lam, make_schedule
+from theory.models.bayes import Bayes, ChannelBayes, as_denoiser
+from theory.models.output_step import Aim, as_output, first_aim, first_variance, next_aim, scorer
+from theory.models.schedules import Reading, Schedule, bounded, first_lam, make_schedule
 from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
 from theory.terms.denoiser import Denoiser
 from theory.terms.term import Weighted
@@ -32,6 +35,10 @@ class AMPState(NamedTuple):
     scale: Number  # the size of the data, against which z is judged
     dz: Array  # the last step of z
     damping: Number  # the share of the last h that is kept
+    # Under another loss than the square:
+    fit: Scorer | None = None
+    gain: float | None = None  # z is alpha gain g
+    c: float | None = None  # the multiple of x in the next h
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,11 @@ class AMP:
         "matched"        lam = tau^2, the default for Bayes
         a sequence       these values in turn
 
+    Under a `loss`, or `loss=Bayes(channel)`, this is generalised AMP (Rangan, arXiv:1010.5141).
+    Only z changes: with omega = A x - b z and V = lam <eta'>,
+
+        g = (prox of V loss/gamma at omega - omega)/V        z <- g/<-dg/d omega>
+
     Under "stable", a finite run that starts to oscillate keeps a share of its last h from then on.
     """
 
@@ -62,19 +74,40 @@ class AMP:
     lam0: float | None = None
     kappa: float | None = None
     onsager: bool = True
-
-    needs = Needs(independent_entries=True, single_instance=False, rows=False)
+    loss: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         penalty, gamma = unweighted(self.penalty), inputs.non_negative("gamma", self.gamma)
-        vars(self).update(penalty=penalty, gamma=gamma, onsager=bool(self.onsager))
-        vars(self).update(
-            schedule_arguments(self.rule, "matched" if isinstance(penalty, Bayes) else "stable")
+        loss = as_output(self.loss)
+        vars(self).update(penalty=penalty, gamma=gamma, onsager=bool(self.onsager), loss=loss)
+        if gamma and isinstance(loss, ChannelBayes):
+            raise InputError("Bayes(channel) knows its own noise, so leave gamma out")
+        if loss and not self.rule.follows_gamma:
+            raise InputError('under a loss or a channel the schedule must be "stable" or "bp"')
+        vars(self).update(schedule_arguments(self.rule, self._default_schedule))
+
+    @property
+    def _default_schedule(self) -> str:
+        if not isinstance(self.penalty, Bayes):
+            return "stable"
+        return (
+            "matched"
+            if not self.loss
+            else "bp"
+            if isinstance(self.loss, ChannelBayes)
+            else "stable"
         )
 
     @cached_property
     def rule(self) -> Schedule:
-        return make_schedule(self.schedule, self.penalty, self.gamma, self.lam0, self.kappa)
+        left_out = self.loss and self.schedule is None and self.kappa is None
+        choice = self._default_schedule if left_out else self.schedule
+        return make_schedule(choice, self.penalty, self.gamma, self.lam0, self.kappa)
+
+    @property
+    def needs(self) -> Needs:
+        other = self.loss is not None
+        return Needs(independent_entries=True, single_instance=other, rows=other, loss=self.loss)
 
     @property
     def theory(self) -> Theory:
@@ -85,54 +118,92 @@ class AMP:
         return Theory("amp", self.rule, refusal="" if self.onsager else refusal)
 
     def start(self, data: Data, x: Array | None = None) -> AMPState:
-        x, z = data.at_start(x)
-        tau = rms(z) / data.A.alpha**0.5
-        lam = first_lam(self.rule, self.penalty, tau, data.A.alpha, self.gamma)
-        return AMPState(
-            x, z, x, lam, 0 * tau, tau, 0, np.maximum(rms(data.y), rms(z)), 0 * z, 0 * tau
+        (x, z), alpha = data.at_start(x), data.A.alpha
+        if self.loss:
+            return self._generalised_start(data, x, data.A @ x if x.any() else 0 * z)
+        tau, scale = rms(z) / alpha**0.5, np.maximum(rms(data.y), rms(z))
+        lam = first_lam(self.rule, self.penalty, tau, alpha, self.gamma)
+        return AMPState(x, z, x, lam, 0 * tau, tau, 0, scale, 0 * z, 0 * tau)
+
+    def _generalised_start(self, data: Data, x: Array, omega: Array) -> AMPState:
+        fit, alpha = scorer(self.loss, self.gamma, data.y), data.A.alpha
+        V = first_variance(
+            self.penalty,
+            rms(x) ** 2,
+            self.gamma or 1.0,
+            lambda V: scored(fit, omega, V)[1].precision,
         )
+        g, score = scored(fit, omega, V)
+        lam, gain, tau = first_aim(self.rule, self.penalty, alpha, score)
+        z, c = alpha * gain * g, alpha * gain * score.precision
+        return AMPState(x, z, x, lam, 0.0, tau, 0, rms(z), 0 * z, 0.0, fit, gain, c)
 
     def step(self, data: Data, state: AMPState) -> AMPState:
         A, y, alpha = data.A, data.y, data.A.alpha
-        h = state.x + A.T @ (state.z / alpha)
+        h = (state.x if state.c is None else state.c * state.x) + A.T @ (state.z / alpha)
         if np.any(state.damping):
             h += like(h, state.damping) * (state.h - h)
         x, slope = self.penalty.denoise(h, state.lam, state.tau)
         b = slope / alpha
-        z = y - A @ x
-        if self.onsager:
-            z = z + like(z, b) * state.z
-        tau = rms(z) / alpha**0.5
+        omega = A @ x - like(y, b) * state.z if self.onsager else A @ x
 
-        def growth_at(lam: Number) -> Number:
-            return (self.penalty.mean_slope(h, lam, state.tau) + self.gamma / lam) / alpha
+        def slope_at(lam: Number) -> Number:
+            return self.penalty.mean_slope(h, lam, state.tau)
 
-        growth = b + self.gamma / (alpha * state.lam)
-        now = Reading(
-            state.t + 1, state.lam, tau, growth, growth_at, relative(tau, state.tau), slope
-        )
-        lam = self.rule.next(now)
-        dz = z - state.z
-        return AMPState(x, z, h, lam, b, tau, now.t, state.scale, dz, self._damping(state, dz))
+        new = state._replace(x=x, h=h, b=b, t=state.t + 1)
+        if state.fit:
+            new = self._generalised(data, new, omega, slope, slope_at)
+        else:
+            z = y - omega
+            tau, growth = rms(z) / alpha**0.5, b + self.gamma / (alpha * state.lam)
+            now = Reading(
+                *(new.t, state.lam, tau, growth),
+                lambda lam: (slope_at(lam) + self.gamma / lam) / alpha,
+                *(relative(tau, state.tau), slope),
+            )
+            new = new._replace(z=z, lam=self.rule.next(now), tau=tau, dz=z - state.z)
+        return new._replace(damping=self._damping(new.damping, state.dz, new.dz))
 
-    def _damping(self, old: AMPState, dz: Array) -> Number:
+    def _generalised(
+        self, data: Data, now: Any, omega: Array, slope: float, slope_at: Callable[[float], float]
+    ) -> AMPState:
+        """`now` has the new x, and still the old z, lam, gain and tau."""
+        alpha, V = data.A.alpha, bounded(now.lam * slope)
+        if not (np.isfinite(omega).all() and np.min(getattr(now.fit, "max_lam", np.inf)) > V):
+            return now._replace(dz=np.nan * omega)  # the run ends as diverged
+        g, score = scored(now.fit, omega, V)
+        last = Aim(now.lam, now.gain, now.tau)
+        lam, gain, tau = next_aim(self.rule, now.t, last, alpha, score, slope, slope_at)
+        z, c = alpha * gain * g, alpha * gain * score.precision
+        dz, scale = z - now.z * (gain / now.gain), max(now.scale, rms(z) * (c < 0.5))
+        # Where lam grows for ever h grows with it, and the last h would only hold it back.
+        now = now._replace(damping=now.damping * (c > 0.5))
+        return now._replace(z=z, lam=lam, tau=tau, scale=scale, dz=dz, gain=gain, c=c)
+
+    def _damping(self, damping: Number, last: Array, dz: Array) -> Number:
         """AMP is stable while the active columns have the norm that they have as N -> infinity.
 
         A finite matrix can lie just beyond. The steps of z then reverse, and do not shrink.
         """
         if not (self.onsager and self.rule.guarded):
-            return old.damping
+            return damping
         now, before, overlap = (
-            np.vecdot(a.T, b.T) for a, b in [(dz, dz), (old.dz, old.dz), (dz, old.dz)]
+            np.vecdot(a.T, b.T) for a, b in [(dz, dz), (last, last), (dz, last)]
         )
         oscillates = (now > 0.9 * before) & (overlap < -REVERSAL * now**0.5 * before**0.5)
-        return clip(old.damping + DAMPING * oscillates, 0, 2 * DAMPING)
+        return clip(damping + DAMPING * oscillates, 0, 2 * DAMPING)
 
     def residuals(self, data: Data, old: AMPState, new: AMPState) -> dict[str, Number]:
+        size, unsettled = np.maximum(rms(new.h), rms(new.x)), threshold_residual(old, new)
+        if new.c is not None and new.gain:  # where a loss is straight, lam may grow for ever
+            unsettled = abs(1 - new.c) * rms(new.x) + abs(1 - new.gain / new.lam) * rms(
+                new.h - new.x
+            )
+            unsettled = relative(unsettled, size)
         return {
-            "x": relative(rms(new.x - old.x), np.maximum(rms(new.h), rms(new.x))),
+            "x": relative(rms(new.x - old.x), size if new.c is None else rms(new.x) or size),
             "z": relative(rms(new.dz), new.scale),
-            "lam": threshold_residual(old, new) + (new.t < self.rule.varies_until),
+            "lam": unsettled + (new.t < self.rule.varies_until),
         }
 
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 from theory.base import inputs
 from theory.base.errors import InputError
 from theory.matrices.data import Data
+from theory.models.bayes import ChannelBayes
 from theory.models.schedules import Schedule, Stable
 from theory.numerics.arithmetic import Array, Number
 from theory.terms.denoiser import Denoiser
@@ -41,7 +42,7 @@ class Needs:
     independent_entries: bool = False  # it may diverge on any other matrix
     single_instance: bool = True  # or else y, and every array of a state, may have a batch axis
     rows: bool = True  # or else it treats UA and Uy as it treats A and y, for any rotation U
-    loss: Loss | None = None  # the loss that reads y, unless that is the square
+    loss: Loss | ChannelBayes | None = None  # the loss that reads y, unless that is the square
     smooth_loss: bool = False
     positive_gamma: bool = False
     noise_var: bool = False  # as its gamma, from the model
@@ -82,7 +83,7 @@ def needs_of(method: Any) -> Needs:
         raise InputError(
             f"{type(method).__name__} needs gamma > 0; for gamma = 0 use AMP, VAMP or ADMM"
         )
-    if needs.smooth_loss and needs.loss and not needs.loss.smooth:
+    if needs.smooth_loss and isinstance(needs.loss, Loss) and not needs.loss.smooth:
         raise InputError(
             f"{type(method).__name__} needs a smooth loss, and {needs.loss} has a kink or a wall; "
             "ADMM and Chambolle-Pock take it"

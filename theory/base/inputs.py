@@ -76,10 +76,12 @@ def require_unmasked(name: str, values: object) -> None:
 
 def real_array(name: str, values: Any) -> Floats:
     """A float64 array, which may hold NaN or infinity."""
+    if type(values) is np.ndarray and values.dtype == float:
+        return values
     require_unmasked(name, values)
     try:
-        if not np.iscomplexobj(values):
-            return np.asarray(values, dtype=float)
+        if not np.iscomplexobj(array := np.asarray(values)):
+            return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers ({error})") from None
     raise InputError(f"{name} is complex, and only real numbers are supported")

@@ -97,7 +97,7 @@ class _Examination:
     def _is_narrow(self, gap: Number, terms: Array, z: Conditions) -> bool:
         """A small share of the objective; or, if that all but vanishes, what a fine error costs."""
         problem, tol = self.problem, max(self.tol, NEAR)
-        if gap <= (widest := tol**0.5 * np.abs(terms).sum()):
+        if gap <= (widest := tol**0.5 * np.abs(terms).sum() + 1e-100):  # where all is zero
             return True
         if problem.gamma:  # a loss that falls for ever can be negligible, and still not least
             widest += 1e-14 * np.count_nonzero(problem.F.falling) / problem.compliance

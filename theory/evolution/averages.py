@@ -194,11 +194,20 @@ def _edges_in_x(segment: Branch, means: Array, spreads: Array, edges: Array) -> 
     return x if (placed & resolved).all() else None
 
 
-def over_h(prior: Prior, tau: float, f: Callable[[Array, Posterior], list[Array]]) -> Array:
+def over_h(
+    prior: Prior,
+    tau: float,
+    f: Callable[[Array, Posterior], list[Array]],
+    kinks: Array | None = None,
+) -> Array:
     """Averages of functions of h and of the posterior of x0 given h."""
     _, means, variances = prior.components()
     edges = [(means[:, None] + np.sqrt(variances + tau**2)[:, None] * _BULK).ravel()]
     edges += [prior.slab.panels(tau)] if prior.slab else []
+    if kinks is not None:
+        edges.append(
+            kinks.clip(min(map(min, filter(len, edges))), max(map(max, filter(len, edges))))
+        )
 
     def integrands(h: Array, _: Array) -> list[Array]:
         found = prior.posterior(h.ravel(), tau**2)

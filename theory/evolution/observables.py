@@ -6,13 +6,19 @@ from typing import Any
 
 from theory.base import style
 from theory.base.results import Result
-from theory.evolution.averages import over_h
+from theory.evolution.bayes_optimal import information
 from theory.evolution.fixed_points import Rest, attracts, near_recovery
+from theory.evolution.input_averages import input_averages
 from theory.evolution.moments import mass_and_square
+from theory.evolution.output_averages import Overlaps, response_moments, test_error, training_loss
 from theory.evolution.recursion import AMPEvolution, Evolution
-from theory.models.bayes import Bayes
+from theory.models.bayes import Bayes, ChannelBayes
+from theory.models.channel import Channel
 from theory.models.model import Model
-from theory.numerics.arithmetic import FLOAT
+from theory.models.prior import Prior
+from theory.numerics.arithmetic import FLOAT, TINY, relative
+from theory.terms.denoiser import Denoiser
+from theory.terms.loss import Loss
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,6 +38,14 @@ class FixedPoint(Result):
     true_positive_rate: float
     false_positive_rate: float
     free_energy: float  # -E log p(y)/N, for Bayes-optimal AMP; the least one is the true posterior
+    overlap: float  # E x x0
+    power: float  # E x^2
+    angle: float  # between x and x0, in radians
+    bias: float  # overlap/E x0^2: the factor by which x overstates the signal
+    mu: float  # h = mu x0 + tau Z
+    V: float  # lam E eta': how far the fit of a row gives way to its own response
+    training_loss: float  # the mean of the loss over the rows
+    test_error: float  # on a fresh row: the chance of a wrong sign if y is -1 or 1, else E(y - z)^2
 
     def summary(self) -> str:
         traits = ["stable" if self.stable else "unstable", *["reached from x = 0"] * self.reached]
@@ -91,13 +105,16 @@ def describe(evolution: Evolution, rest: Rest, reached: bool) -> FixedPoint:
     tau, lam = rest
     found, _, _, replicon = evolution.outcome(tau, lam)
     bayes = isinstance(evolution.denoiser, Bayes)
-    gamma = _gamma(evolution, lam, found.slope)
+    gamma, model = _gamma(evolution, lam, found.slope), evolution.model
+    overlaps = input_averages(evolution.denoiser, model.prior, 1.0, tau, lam)[0]
+    V = lam * found.slope if isinstance(evolution, AMPEvolution) else math.nan
     optimal = _is_bayes_optimal(evolution) and math.isclose(lam, tau**2, rel_tol=1e-6)
     return FixedPoint(
         *(found.mse, tau, lam, math.nan if bayes else lam / tau, gamma),
         *(stable, reached, bool(replicon < 1 + 1e-8), replicon),
-        *_selection(evolution, rest),
-        free_energy(evolution.model, tau) if optimal else math.nan,
+        *selection(evolution.denoiser, model.prior, 1.0, tau, lam),
+        _free_energy(model, tau) if optimal else math.nan,
+        *readings(model, None, gamma, overlaps._replace(mse=found.mse), 1.0, V),
     )
 
 
@@ -115,36 +132,66 @@ def _exact_recovery(evolution: Evolution, rest: Rest, stable: bool, reached: boo
     if _is_bayes_optimal(evolution):
         energy = -math.inf if stable else math.inf
     flags = stable, reached, stable and found.slope_squared < math.inf
-    return FixedPoint(0.0, *rest, nan, gamma, *flags, nan, prior.density, 1.0, 0.0, energy)
+    others = readings(evolution.model, None, gamma, None, 1.0, 0.0)
+    return FixedPoint(0.0, *rest, nan, gamma, *flags, nan, prior.density, 1.0, 0.0, energy, *others)
 
 
 def _is_bayes_optimal(evolution: Evolution) -> bool:
     denoiser = evolution.denoiser
     matched = isinstance(denoiser, Bayes) and denoiser.assumes(evolution.model.prior)
-    return matched and isinstance(evolution, AMPEvolution)
+    return matched and evolution.model.channel.gaussian and isinstance(evolution, AMPEvolution)
 
 
-def free_energy(model: Model, tau: float) -> float:
+def _free_energy(model: Model, tau: float) -> float:
     """I(x0; x0 + tau Z) + (alpha/2) (log(2 pi alpha tau^2) + noise_var/(alpha tau^2))."""
-    information = (
-        -over_h(model.prior, tau, lambda h, found: [found.log_density])[0] - math.log(tau) - 0.5
-    )
     variance = model.alpha * tau**2
     channel = math.log(2 * math.pi * variance) + model.noise_var / variance
-    return float(information + model.alpha / 2 * channel)
+    return information(model.prior, tau) + model.alpha / 2 * channel
 
 
-def _selection(evolution: Evolution, rest: Rest) -> tuple[float, float, float]:
+def readings(
+    model: Model,
+    loss: Loss | ChannelBayes | None,
+    gamma: float,
+    found: Overlaps | None,
+    mu: float,
+    V: float,
+) -> tuple[float, ...]:
+    """A fixed point's fields from `overlap` on. `found` is None at exact recovery."""
+    rho, channel = model.prior.power, model.channel
+    _, m, q, mse = found = found or Overlaps(rho, rho, rho, 0.0)
+    angle = math.atan2(math.sqrt(abs(rho * mse - (m - rho) ** 2)), m) if q else math.nan
+    error = mse + model.noise_var if channel.additive else test_error(channel, found)
+    if isinstance(loss, ChannelBayes) or gamma < 0 or not V >= 0:
+        training = math.nan
+    elif loss is None:
+        square = error if channel.additive else _squared_residual(channel, found)
+        training = square / 2 * relative(gamma, gamma + V) ** 2
+    else:
+        training = training_loss(channel, loss, gamma, found, max(V, TINY))
+    return m, q, angle, m / rho if rho else math.nan, mu, V, training, error
+
+
+def _squared_residual(channel: Channel, found: Overlaps) -> float:
+    y_squared, y_times_z = response_moments(channel, found.rho)
+    return y_squared - 2 * y_times_z * found.overlap / found.rho + found.power
+
+
+def selection(
+    denoiser: Denoiser, prior: Prior, mu: float, tau: float, lam: float
+) -> tuple[float, float, float]:
     """The chance of a non-zero estimate: overall, on the signal's support, and off it."""
-    prior, segments = evolution.model.prior, evolution.denoiser.graph(rest.lam).segments
+    segments = denoiser.graph(lam).segments
     lo, hi = next(((s.h_lo, s.h_hi) for s in segments if s.x_lo == s.x_hi == 0), (0.0, 0.0))
 
     def kept(mean: float, variance: float) -> float:
-        s = math.sqrt(variance + rest.tau**2)
-        tails = (-math.inf, (lo - mean) / s), ((hi - mean) / s, math.inf)
+        s = math.sqrt(mu**2 * variance + tau**2)
+        tails = (-math.inf, (lo - mu * mean) / s), ((hi - mu * mean) / s, math.inf)
         return sum(mass_and_square(a, b, math.inf, 0, 0, FLOAT)[0] for a, b in tails)
 
-    components = prior.resolved_near([h for h in (lo, hi) if math.isfinite(h)], rest.tau, FLOAT)
+    unit = mu or 1.0
+    edges = [h / unit for h in (lo, hi) if math.isfinite(h)]
+    components = prior.resolved_near(edges, tau / abs(unit), FLOAT)
     on_support = float(sum(w * kept(m, v) for w, m, v in zip(*components, strict=True) if m or v))
     off_support = kept(0, 0)
     return (

@@ -44,12 +44,14 @@ class Evolution(ABC):
         schedule: Schedule,
         model: Model,
         arithmetic: Arithmetic = FLOAT,
+        overlap: float = 0.0,
     ) -> None:
         self.denoiser, self.schedule, self.model = denoiser, schedule, model
         self.arithmetic, self.power = arithmetic, model.prior.second_moment(arithmetic)
         number = arithmetic.number
         self.gamma, self.alpha = number(gamma), number(model.alpha)
         self.noise_var = number(model.noise_var)
+        self.first_error = self.power - number(overlap)  # of a start with E x x0 = E x^2 = overlap
 
     @abstractmethod
     def start(self) -> OrderParameters: ...
@@ -105,9 +107,9 @@ class AMPEvolution(Evolution):
     """tau^2 = (mse + noise_var)/alpha,  mse <- E (eta - x0)^2,  b = E eta'/alpha."""
 
     def start(self) -> OrderParameters:
-        tau = self._amp_noise(self.power)
+        tau = self._amp_noise(self.first_error)
         lam = first_lam(self.schedule, self.denoiser, tau, self.alpha, self.gamma, self.arithmetic)
-        return OrderParameters(self.power, tau, lam, 0)
+        return OrderParameters(self.first_error, tau, lam, 0)
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)
@@ -126,14 +128,14 @@ class VAMPEvolution(Evolution):
     """
 
     def start(self) -> OrderParameters:
-        rough = self._amp_noise(self.power)
+        rough = self._amp_noise(self.first_error)
         chi, lam = first_variances(
             *(self.denoiser, self.schedule, rough, self.alpha, self.gamma),
             lambda shift: self._filter(shift).leverage,
             self.arithmetic,
         )
-        tau = self._noise(self.power, self._filter(self.gamma / chi))
-        return OrderParameters(self.power, tau, lam, 0)
+        tau = self._noise(self.first_error, self._filter(self.gamma / chi))
+        return OrderParameters(self.first_error, tau, lam, 0)
 
     def outcome(self, tau: Number, lam: Number) -> Outcome:
         found = self._averages(tau, lam)

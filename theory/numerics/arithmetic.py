@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -45,12 +45,16 @@ class Arithmetic:
 FLOAT = Arithmetic(None, sys.float_info.epsilon, math.pi, float, math.sqrt, math.erfc, math.exp)
 
 
-@contextmanager
-def precision(digits: int | None) -> Iterator[Arithmetic]:
+_IN_FLOATS = nullcontext(FLOAT)
+
+
+def precision(digits: int | None) -> AbstractContextManager[Arithmetic]:
     """Work in float64, or in mpmath with `digits` and some to spare, one thread at a time."""
-    if digits is None:
-        yield FLOAT
-        return
+    return _IN_FLOATS if digits is None else _in_mpmath(digits)
+
+
+@contextmanager
+def _in_mpmath(digits: int) -> Iterator[Arithmetic]:
     if not isinstance(digits, numbers.Integral) or not 1 <= digits <= MAX_DIGITS:
         raise InputError(f"digits must be a whole number from 1 to {MAX_DIGITS}, not {digits!r}")
     working = max(int(digits), 16) + GUARD_DIGITS

@@ -16,6 +16,8 @@ def require_a_minimiser(problem: Problem, dx: Array) -> None:
     J, F = problem.penalty, problem.F
     if not (np.any(J.falling) or np.any(F.falling)):
         return
+    if not np.any(J.falling) and _rates(J, dx).any():  # the penalty resists
+        return
     dx = np.where(np.isfinite(_rates(J, dx)), dx, 0)
     dx = np.where(
         np.abs(dx * problem.A.norms) > UNSEEN * np.linalg.norm(dx * problem.A.norms), dx, 0

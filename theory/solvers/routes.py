@@ -32,6 +32,7 @@ from theory.terms.square import Square
 
 MARKS = [3e-3]  # AMP's relative steps at which a finish is tried
 BP_MARKS = [2e-3, 5e-4, 1e-4, 1e-5]
+FEW = 100  # rows or columns, at which a Newton step costs little more than a gradient step
 SPARE_ROUNDS = 4  # without gain, spent on making exact an answer that is already certified
 
 Attempt = tuple[Finish, str]
@@ -81,7 +82,7 @@ def _attempts(problem: Problem, start: Iterate | None) -> Iterator[Attempt]:
     if start is not None:
         yield from _finished(problem, start, kappa, route)
     start = start or zero
-    if problem.F.smooth:
+    if problem.F.smooth and (problem.least_squares or min(problem.A.shape) > FEW):
         for x, steps in gradient_guesses(problem, start.x):
             start, route = iterate_at(problem, x), f"proximal gradients ({steps} steps), "
             yield from _finished(problem, start, 0.0, route)

@@ -2,96 +2,142 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from operator import attrgetter
+from typing import cast
 
 import numpy as np
 
 from theory.algorithms.amp import AMP, require_unweighted
-from theory.algorithms.method import Method
+from theory.algorithms.method import Method, needs_of, theory_of
 from theory.algorithms.vamp import VAMP
 from theory.base import inputs
 from theory.base.errors import InputError
-from theory.evolution import boundaries
+from theory.evolution import bayes_optimal, boundaries
 from theory.evolution.fixed_points import all_rests, settle
+from theory.evolution.generalised import GeneralisedEvolution
+from theory.evolution.generalised_fixed_points import all_points, end_point
 from theory.evolution.observables import BestPoint, FixedPoint, FixedPoints, describe
 from theory.evolution.recursion import Evolution
-from theory.models.bayes import Bayes
+from theory.models.bayes import Bayes, ChannelBayes
+from theory.models.channel import ChannelLike
 from theory.models.model import Model, as_model
+from theory.models.output_step import as_output
 from theory.models.prior import Prior, as_prior
 from theory.models.schedules import BeliefPropagation, Given, Stable, TiedToNoise
 from theory.numerics.arithmetic import Array, Number, precision
-from theory.numerics.scanning import highest, log_grid
+from theory.numerics.scanning import highest, log_grid, roots
 from theory.studies.theories import as_method, evolution_of
-from theory.terms.penalty import Penalty, as_penalty
+from theory.terms.loss import LossLike
+from theory.terms.penalty import Penalty, PenaltyLike, as_penalty
 
 _MATCHED = TiedToNoise(1.0, power=2)
 
 
-def fixed_points(method: Method, model: Model) -> FixedPoints:
-    """Every fixed point of state evolution, stable or not, in order of error."""
-    evolution = evolution_of(method, model)
-    end = settle(evolution)
-    points = [describe(evolution, end, reached=True)] if end else []
-    others = [rest for rest in all_rests(evolution) if not (end and rest.is_near(end))]
-    points += [describe(evolution, rest, reached=False) for rest in others]
+def fixed_points(method: Method, model: Model, overlap: float | None = None) -> FixedPoints:
+    """Every fixed point of state evolution, stable or not, in order of error.
+
+    `overlap` is that of the start, which decides which of them is reached.
+    """
+    evolution = evolution_of(method, model, overlap=overlap)
+    if isinstance(evolution, GeneralisedEvolution):
+        points = all_points(evolution)
+    else:
+        end = settle(evolution)
+        points = [describe(evolution, end, reached=True)] if end else []
+        others = [rest for rest in all_rests(evolution) if not (end and rest.is_near(end))]
+        points += [describe(evolution, rest, reached=False) for rest in others]
     return FixedPoints(sorted(points, key=lambda point: point.mse))
 
 
-def reached(method: Method, model: Model) -> FixedPoint | None:
-    """The fixed point at which state evolution arrives from x = 0, if it does."""
-    evolution = evolution_of(method, model)
+def reached(method: Method, model: Model, overlap: float | None = None) -> FixedPoint | None:
+    """The fixed point at which state evolution arrives, if it does."""
+    evolution = evolution_of(method, model, overlap=overlap)
+    if isinstance(evolution, GeneralisedEvolution):
+        return end_point(evolution, minimiser=not theory_of(method).has_trajectory)
     end = settle(evolution)
     return describe(evolution, end, reached=True) if end else None
 
 
 def calibrate(
-    penalty: Any, model: Model, *, gamma: float | None = None, kappa: float | None = None
+    penalty: PenaltyLike,
+    model: Model,
+    *,
+    gamma: float | None = None,
+    kappa: float | None = None,
+    loss: LossLike = None,
 ) -> FixedPoint:
     """The fixed point for one of gamma and kappa = lam/tau, which tells the other."""
     if (gamma is None) == (kappa is None):
         raise InputError("calibrate takes either gamma or kappa")
-    method = (
-        AMP(penalty, kappa=kappa) if gamma is None else _passing_messages(penalty, gamma, model)
-    )
-    point = reached(method, model)
+    if gamma is not None:
+        point = reached(_passing_messages(penalty, gamma, model, loss), model)
+    elif as_output(loss) is None:
+        point = reached(AMP(penalty, kappa=kappa), model)
+    else:
+        point = _with_kappa(penalty, model, loss, inputs.positive("kappa", kappa))
     if point is None or point.gamma < 0:
         given = f"gamma = {gamma}" if kappa is None else f"kappa = {kappa}"
         raise InputError(f"at {given}, state evolution reaches no fixed point with gamma >= 0")
     return point
 
 
-def best_gamma(penalty: Any, model: Model) -> BestPoint:
+def _with_kappa(
+    penalty: PenaltyLike, model: Model, loss: LossLike, kappa: float
+) -> FixedPoint | None:
+    """Under another loss no schedule holds kappa, so gamma is searched for."""
+
+    @cache
+    def at(log_gamma: float) -> FixedPoint | None:
+        return reached(AMP(penalty, math.exp(log_gamma), loss=loss), model)
+
+    def excess(log_gamma: float) -> float:
+        return math.log(point.kappa / kappa) if (point := at(log_gamma)) and point.mse else math.nan
+
+    found = roots(excess, log_grid(1e-4, 1e3, 1), 1e-9)
+    return at(found[-1]) if found else None
+
+
+def best_gamma(
+    penalty: PenaltyLike, model: Model, *, loss: LossLike = None, measure: str = "mse"
+) -> BestPoint:
     """The fixed point of least error, among those that are reached and replica symmetric.
 
     `.better` is a point of less error that breaks the symmetry, if one is reached. If every point
-    breaks it, the result is the best of them.
+    breaks it, the result is the best of them. The `measure` of error is "mse", "angle" or
+    "test_error"; under a sign channel only the last two mean anything.
     """
+    error = attrgetter(inputs.choice("measure", measure, ("mse", "angle", "test_error")))
+    plain = as_output(loss) is None and as_model(model).channel.additive
     require_unweighted(penalty)
     penalty, points = as_penalty(penalty), dict[float, FixedPoint | None]()
 
     def least_error(admits: Callable[[FixedPoint], bool]) -> FixedPoint | None:
         def merit(log_gamma: float) -> float:
             if log_gamma not in points:
-                method = _passing_messages(penalty, math.exp(log_gamma), model)
+                method = _passing_messages(penalty, math.exp(log_gamma), model, loss)
                 points[log_gamma] = reached(method, model)
-            return -point.mse if (point := points[log_gamma]) and admits(point) else -1e300
+            point = points[log_gamma]
+            return -error(point) if point and admits(point) and error(point) >= 0 else -1e300
 
-        grid = _likely_gammas(penalty, as_model(model))
-        if merit(-math.inf) < 0:
+        grid = _likely_gammas(penalty, model) if plain else log_grid(1e-2, 1e1, 1.5)
+        if not plain or merit(-math.inf) < 0:
             for _ in range(8):  # while the best is at an end, look further that way
                 place = highest(merit, grid)[0]
                 if grid[0] < place < grid[-1] or merit(place) == -1e300:
                     break
                 grid = np.sort(place + np.linspace(-1, 7, 9) * (1 if place == grid[-1] else -1))
-        admitted = filter(admits, filter(None, points.values()))
-        return min(admitted, key=lambda point: point.mse, default=None)
+        best = max(points, key=merit)
+        return points[best] if merit(best) > -1e300 else None
 
     if not (best := least_error(lambda point: True)):
         raise InputError(f"at no gamma does {penalty.formula} reach a fixed point")
     if best.mse and not best.replica_symmetric:
         symmetric = least_error(lambda point: point.replica_symmetric)
         if symmetric:
-            return BestPoint(**vars(symmetric), better=best if best.mse < symmetric.mse else None)
+            return BestPoint(
+                **vars(symmetric), better=best if error(best) < error(symmetric) else None
+            )
     return BestPoint(**vars(best), better=None)
 
 
@@ -103,24 +149,41 @@ def _likely_gammas(penalty: Penalty, model: Model) -> Array:
     return log_grid(1e-2 * lo * min(1, least / tau), 30 * hi, 2)
 
 
-def _passing_messages(penalty: Any, gamma: float, model: Model) -> AMP | VAMP:
-    return (AMP if as_model(model).ensemble.independent_entries else VAMP)(penalty, gamma)
+def _passing_messages(
+    penalty: PenaltyLike, gamma: float, model: Model, loss: LossLike
+) -> AMP | VAMP:
+    if as_model(model).ensemble.independent_entries or as_output(loss):
+        return AMP(penalty, gamma, loss=loss)
+    return VAMP(penalty, gamma)
 
 
 def critical_alpha(
-    method: Method, prior: Prior, digits: int | None = None, line: str = "reached"
+    method: Method,
+    prior: Prior,
+    digits: int | None = None,
+    line: str = "reached",
+    *,
+    channel: ChannelLike | None = None,
 ) -> Number:
     """The least alpha at which a signal from `prior` is recovered exactly, without noise.
 
     It belongs to the limit gamma -> 0, whatever the method's gamma. `line="reached"` is where the
     method gets there from x = 0, and `line="stable"` where exact recovery is locally stable. For a
-    convex penalty under the default schedule the two are one.
+    convex penalty under the default schedule the two are one. `line="information"` is where any
+    estimator at all recovers the signal, and needs Bayes-optimal AMP. So does a `channel`, unless
+    it is the default, y = z; on an even one the start has a small overlap.
     """
     method, prior = as_method(method), as_prior(prior)
-    local = inputs.choice("line", line, ("reached", "stable")) == "stable"
+    line, loss = (
+        inputs.choice("line", line, ("reached", "stable", "information")),
+        needs_of(method).loss,
+    )
+    local, model = line == "stable", Model(prior, 1.0, channel=channel)
+    if loss or line == "information" or model.noise_var != 0:
+        return _through_a_channel(method, model, line, digits)
 
     def evolution_at(alpha: float) -> Evolution:
-        evolution = evolution_of(method, Model(prior, alpha))
+        evolution = cast(Evolution, evolution_of(method, Model(prior, alpha)))
         evolution.gamma = 0.0
         return evolution
 
@@ -157,3 +220,22 @@ def critical_alpha(
         return stable
     boundaries.require_float(arithmetic)
     return found
+
+
+def _through_a_channel(method: Method, model: Model, line: str, digits: int | None) -> float:
+    loss, prior, channel = needs_of(method).loss, model.prior, model.channel
+    if loss is None and channel.gaussian:  # the square loss is then the posterior's own
+        loss = ChannelBayes(channel)
+    if not (
+        isinstance(method, AMP | VAMP) and bayes_optimal.is_optimal(method.penalty, loss, model)
+    ):
+        raise InputError(
+            "this boundary is known for Bayes-optimal AMP alone, AMP(Bayes(prior), "
+            "loss=Bayes(channel)) with the true prior and channel. For other methods `predict` "
+            "and `fixed_points` say whether a given alpha recovers the signal"
+        )
+    if refusal := theory_of(method).refusal:
+        raise InputError(refusal)
+    if digits is not None or not prior.power:
+        raise InputError("this boundary needs a signal that is not zero, and takes no digits")
+    return bayes_optimal.threshold(prior, channel, line)

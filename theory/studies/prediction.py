@@ -10,6 +10,7 @@ from theory.algorithms.method import Method, theory_of
 from theory.base import inputs, style
 from theory.base.results import Result, plain
 from theory.base.threads import cached_property
+from theory.evolution.input_averages import input_averages
 from theory.models.model import Model
 from theory.numerics.arithmetic import Array, precision
 from theory.studies.theories import evolution_of
@@ -32,6 +33,35 @@ class Prediction(Result):
     lam: Array
     method: Method
     model: Model
+    mu: Array  # step t + 1 meets h = mu[t] x0 + tau[t] Z
+    start_overlap: float | None
+
+    @cached_property
+    def _moments(self) -> Array:
+        first = self.start_overlap or 0.0
+        denoiser, rows = (
+            evolution_of(self.method, self.model, overlap=self.start_overlap).denoiser,
+            [],
+        )
+        for *field, mse in np.array(
+            [self.mu[:-1], self.tau[:-1], self.lam[:-1], self.mse[1:]], float
+        ).T:
+            known = mse < np.inf and field[1] > 1e-12 * self.model.prior.power**0.5
+            exact = np.full(2, self.model.prior.power if mse < 1e-20 else np.nan)
+            rows.append(
+                input_averages(denoiser, self.model.prior, *field)[0][1:3] if known else exact
+            )
+        return np.array([(first, first), *rows]).T
+
+    @property
+    def overlap(self) -> Array:
+        """E x x0, by step."""
+        return self._moments[0]
+
+    @property
+    def power(self) -> Array:
+        """E x^2, by step."""
+        return self._moments[1]
 
     @property
     def has_trajectory(self) -> bool:
@@ -42,7 +72,7 @@ class Prediction(Result):
         """The fixed point that is reached in the end, if there is one."""
         from theory.studies.equilibria import reached
 
-        return reached(self.method, self.model)
+        return reached(self.method, self.model, self.start_overlap)
 
     def summary(self) -> str:
         name = type(self.method).__name__
@@ -71,14 +101,25 @@ class Prediction(Result):
         ax.set(xlabel="step", ylabel="mean squared error", yscale="log")
 
 
-def predict(method: Method, model: Model, steps: int = 30, digits: int | None = None) -> Prediction:
-    """State evolution from x = 0, in float64 or, with `digits`, in mpmath."""
+def predict(
+    method: Method,
+    model: Model,
+    steps: int = 30,
+    digits: int | None = None,
+    *,
+    overlap: float | None = None,
+) -> Prediction:
+    """State evolution, in float64 or, with `digits`, in mpmath.
+
+    It starts at x = 0, or at an x with E x x0 = E x^2 = `overlap`, as an even channel needs.
+    """
     steps = inputs.count("steps", steps, least=0, most=MAX_STEPS)
     with precision(digits) as arithmetic:
-        evolution = evolution_of(method, model, arithmetic)
+        evolution = evolution_of(method, model, arithmetic, overlap)
         if theory_of(method).has_trajectory:
-            points = [point[:3] for point in itertools.islice(evolution.trajectory(), steps + 1)]
+            each = itertools.islice(evolution.trajectory(), steps + 1)
+            points = [(*point[:3], getattr(point, "mu", 1)) for point in each]
         else:
-            points = [(evolution.power, np.nan, np.nan), *[(np.nan,) * 3] * steps]
-        mse, tau, lam = arithmetic.array(points).T
-    return Prediction(mse, tau, lam, method, model)
+            points = [(evolution.power - (overlap or 0), *[np.nan] * 3), *[(np.nan,) * 4] * steps]
+        mse, tau, lam, mu = arithmetic.array(points).T
+    return Prediction(mse, tau, lam, method, model, mu, overlap)

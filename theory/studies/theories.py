@@ -4,14 +4,20 @@ import copy
 import math
 from typing import Any, cast
 
+import numpy as np
+
 from theory.algorithms.amp import require_unweighted
 from theory.algorithms.method import Method, needs_of, theory_of
 from theory.base.errors import InputError
+from theory.evolution.generalised import GeneralisedEvolution
 from theory.evolution.recursion import AMPEvolution, Evolution, VAMPEvolution
+from theory.evolution.separability import separability
 from theory.matrices.ensembles import Rotational
-from theory.models.bayes import as_denoiser
+from theory.models.bayes import ChannelBayes, as_denoiser
 from theory.models.model import Model, as_model
 from theory.numerics.arithmetic import FLOAT, Arithmetic
+from theory.studies.responses import require_readable
+from theory.terms.loss import Loss, as_loss
 from theory.terms.penalty import Penalty
 
 
@@ -20,20 +26,19 @@ def as_method(method: object, model: Model | None = None) -> Method:
     needs = needs_of(method)
     require_unweighted(getattr(method, "penalty", None))
     if model and needs.noise_var:
+        if not math.isfinite(model.noise_var):
+            raise InputError("this method takes its gamma from additive noise of finite variance")
         vars(method := copy.copy(method)).update(gamma=model.noise_var)
     return cast(Method, method)
 
 
-def evolution_of(given: object, model: Model, arithmetic: Arithmetic = FLOAT) -> Evolution:
+def evolution_of(
+    given: object, model: Model, arithmetic: Arithmetic = FLOAT, overlap: float | None = None
+) -> Evolution | GeneralisedEvolution:
     """The recursion that describes this method, or a refusal if none does."""
     method: Any = as_method(given, as_model(model))
-    name, theory = type(method).__name__, theory_of(method)
-    independent = model.ensemble.independent_entries
-    if loss := needs_of(method).loss:
-        raise InputError(
-            f"state evolution is that of the square loss, and does not cover {loss}; "
-            "`simulate` measures the error"
-        )
+    name, theory, loss = type(method).__name__, theory_of(method), needs_of(method).loss
+    independent, start = model.ensemble.independent_entries, model.checked_overlap(overlap)
     if theory.kind == "none":
         raise InputError(
             f"no theory is known for {name}; if it should end at the minimiser, give its class "
@@ -57,8 +62,60 @@ def evolution_of(given: object, model: Model, arithmetic: Arithmetic = FLOAT) ->
             f"{name} need not converge on these matrices unless step_size is below "
             f"{share**2:.4g} times its value"
         )
-    kind = AMPEvolution if independent and theory.kind != "vamp" else VAMPEvolution
-    return kind(denoiser, method.gamma, theory.schedule, model, arithmetic)
+    if loss is None and model.noise_var == math.inf:
+        raise InputError(
+            "the noise has infinite variance, and so has the error under the square loss; "
+            'a robust loss such as loss="huber" has a finite one'
+        )
+    if loss is None and model.channel.additive:
+        kind = AMPEvolution if independent and theory.kind != "vamp" else VAMPEvolution
+        return kind(denoiser, method.gamma, theory.schedule, model, arithmetic, start)
+    if not independent or theory.kind == "vamp":
+        raise InputError(
+            "the theory of other losses and channels is that of AMP on independent entries; that "
+            "of VAMP and of other matrices needs the square loss and additive noise. "
+            "`simulate` measures the error"
+        )
+    if arithmetic is not FLOAT:
+        raise InputError("digits needs the square loss and additive noise; leave it out")
+    minimised = isinstance(loss, Loss) and loss.convex and theory.largest_norm == math.inf
+    if theory.kind == "end point" and loss and not minimised:
+        raise InputError(
+            f"theory gives the end point of {name} only for a convex loss, and under this one "
+            "only if it chooses its own step_size; AMP has a theory in every case"
+        )
+    require_readable(method, model)
+    if isinstance(denoiser, Penalty) and not isinstance(loss, ChannelBayes):
+        _require_one_minimiser(denoiser, as_loss(loss), method.gamma, model)
+    return GeneralisedEvolution(denoiser, loss, method.gamma, theory.schedule, model, start)
+
+
+def _require_one_minimiser(J: Penalty, loss: Loss, gamma: float, model: Model) -> None:
+    """Where the classes separate, a loss of the margin has none, or a whole cone of them."""
+    unpenalised = not J.depends_on_lam and J.convex and J.minimisers == (-math.inf, math.inf)
+    if unpenalised and model.alpha <= 1:
+        raise InputError(
+            "with no penalty, alpha must exceed 1, or many x fit the data equally well"
+        )
+    if not (unpenalised or not gamma):
+        return
+    try:
+        lo, hi = loss.on(np.array([-1.0, 1.0])).minimisers
+        limit = separability(model.prior, model.channel)
+    except InputError:  # y is not a sign
+        return
+    if not (np.min(lo) == -math.inf and np.max(hi) == math.inf):
+        return
+    if unpenalised and model.alpha <= limit:
+        raise InputError(
+            f"the two classes separate while alpha is below {limit:.6g}, so with no penalty there "
+            "is no single minimiser; use a penalty such as ridge"
+        )
+    if not gamma and model.alpha >= limit:
+        raise InputError(
+            f"gamma = 0 asks for a hard margin, but the classes separate only while alpha is below "
+            f"{limit:.6g}; give a positive gamma"
+        )
 
 
 def _norm(model: Model) -> float:

@@ -65,6 +65,9 @@ class Denoiser(ABC):
     @abstractmethod
     def _denoise_one(self, h: Array, lam: float, tau: float) -> tuple[Array, float]: ...
 
+    def prox_and_slope(self, h: Array, lam: Any) -> tuple[Array, Array]:
+        return self.prox(h, lam), self.slope(h, lam)
+
     def denoise(self, h: Array, lam: Number, tau: Number) -> tuple[Array, Number]:
         """eta(h; lam), and the mean of its derivative over the entries, jumps included."""
         if h.ndim > 1:

@@ -70,6 +70,9 @@ class Loss:
     def __hash__(self) -> int:
         return hash(repr(self))
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: vars(self)[name] for name in ("expression", "_classifier", "_square_factor")}
+
     @property
     def is_square(self) -> bool:
         """It is (y - z)^2/2, however that is spelled."""
@@ -114,6 +117,8 @@ class Loss:
         """The user's y as numbers, and the two classes if they were recoded as -1 and 1."""
         y, classes = _as_signs(y) if self._classifier else (y, None)
         y = inputs.vector("y", y, rows, f"A has {rows} rows")
+        if self._classifier or self.is_square:
+            return y, classes
         lo, hi = (term := self.on(y)).minimisers
         if (ignored := (lo == -np.inf) & (hi == np.inf) & np.isnan(term.knots).all(axis=0)).any():
             warnings.warn(
@@ -171,8 +176,7 @@ def _as_signs(y: ArrayLike) -> tuple[Array, Array | None]:
     if distinct <= {1, -1}:
         return labels, None
     raise InputError(
-        f"this loss needs two classes, but y has {len(classes)}: "
-        + np.array2string(classes, threshold=6)
+        f"y must name two classes, not {len(classes)}: " + np.array2string(classes, threshold=6)
     )
 
 
@@ -185,11 +189,9 @@ LossLike: TypeAlias = Loss | str | sp.Expr | None
 
 
 def as_loss(loss: LossLike) -> Loss:
-    if loss is None:
-        return _square()
+    if loss is None or isinstance(loss, str):
+        return _typed("square" if loss is None else loss)
     return loss if isinstance(loss, Loss) else Loss(loss)
 
 
-@lru_cache(maxsize=1)
-def _square() -> Loss:
-    return Loss("square")
+_typed = lru_cache(maxsize=64)(Loss)

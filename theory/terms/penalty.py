@@ -299,7 +299,12 @@ PenaltyLike: TypeAlias = Term | str | sp.Expr
 
 
 def as_penalty(penalty: Any) -> Penalty:
+    if isinstance(penalty, str):
+        return _typed(penalty)
     return penalty if isinstance(penalty, Penalty) else Penalty(penalty)
+
+
+_typed = lru_cache(maxsize=64)(Penalty)  # parsing takes as long as solving a small problem
 
 
 def fixed_penalty(penalty: PenaltyLike, lam: float | None = None) -> Any:

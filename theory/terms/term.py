@@ -10,7 +10,7 @@ from theory.base import inputs
 from theory.base.errors import InputError
 from theory.base.labels import Labels, labels_of
 from theory.base.threads import cached_property
-from theory.numerics.arithmetic import Array, Number, precision
+from theory.numerics.arithmetic import TINY, Array, Number, precision
 
 PerEntry = float | Array  # one number for all entries, or one for each
 Range = tuple[PerEntry, PerEntry]
@@ -189,13 +189,14 @@ class Term(ABC):
         if not len(rest := np.flatnonzero(excess != 0)):
             return total
         part, v, g, value = self.take(rest), v[rest], g[rest], value[rest]
-        far, found, slopes = v, 0.0, np.maximum(np.abs(g), np.abs(excess[rest])).astype(float)
+        slopes = np.maximum(np.abs(g), np.abs(excess[rest])).astype(float)
+        far, found, slopes = v, 0.0, np.where(slopes < np.inf, slopes, np.abs(g) + 1)
         for _ in range(8):
             reach = float(np.abs(far).max()) or 1.0
             lam = np.clip(reach / slopes, 1e-250, 1e250) / (64 * eps)
             far = part.prox(far + lam * g, lam, digits)
             before, found = found, np.maximum(value - part(far, digits) + g * (far - v), 0).sum()
-            if found - before <= 1e-9 * found + total:
+            if found - before <= 1e-9 * found + total + TINY:
                 return max(found, before) * (1 + 1e-9) + total
         return math.inf
 
@@ -269,7 +270,9 @@ class Weighted(Term):
     def _lam(self, lam: PerEntry, digits: int | None = None) -> PerEntry:
         """What a free entry is given does not matter, as long as there is a prox."""
         scaled = lam * self._scale(digits)
-        return self._unless_free(scaled, np.minimum(np.min(scaled), self.term.max_lam / 2))
+        if self._free is None:
+            return scaled
+        return np.where(self._free, np.minimum(np.min(scaled), self.term.max_lam / 2), scaled)
 
     def prox(self, h: Array, lam: PerEntry, digits: int | None = None) -> Array:
         return self._unless_free(self.term.prox(h, self._lam(lam, digits), digits), h)

@@ -1,0 +1,122 @@
+"""Bayes-optimal AMP on any channel, where one number describes the state: h = x0 + tau Z.
+
+There E x x0 = E x^2 and 1/tau^2 = alpha E g^2, so each tau stands still at just one alpha.
+"""
+
+import math
+
+import numpy as np
+from scipy import optimize
+
+from theory.base.errors import InputError
+from theory.evolution.averages import averages, over_h, size
+from theory.evolution.output_averages import Overlaps, entropy, output_averages
+from theory.models.bayes import Bayes, ChannelBayes
+from theory.models.channel import Channel
+from theory.models.model import Model
+from theory.models.prior import Prior
+from theory.numerics.arithmetic import Array
+from theory.numerics.scanning import highest, log_grid, roots
+
+_FINEST = 1e-6  # tau, against the signal's finest scale, at which its limits are taken
+
+
+def is_optimal(denoiser: object, loss: object, model: Model) -> bool:
+    if not (isinstance(denoiser, Bayes) and denoiser.assumes(model.prior)):
+        return False
+    return isinstance(loss, ChannelBayes) and loss.channel == model.channel
+
+
+def _overlaps(prior: Prior, tau: float) -> Overlaps:
+    mse = averages(Bayes(prior), prior, tau, tau**2).mse
+    # Where x knows little, the difference from the signal's power would have no digits left.
+    known = prior.power - mse
+    if known < 1e-3 * prior.power:
+        known = float(over_h(prior, tau, lambda _, truth: [truth.mean**2])[0])
+    return Overlaps(prior.power, known, known, mse)
+
+
+def _fisher_information(channel: Channel, overlaps: Overlaps) -> float:
+    """E g^2."""
+    return output_averages(
+        channel, ChannelBayes(channel).on, overlaps, overlaps.mse, channel.additive
+    ).square
+
+
+def _alpha_at(prior: Prior, channel: Channel, log_tau: float) -> float:
+    """The alpha at which this noise stands still."""
+    overlaps = _overlaps(prior, tau := math.exp(log_tau))
+    if overlaps.mse < (least := 1e-22 * prior.power):  # that of a discrete signal vanishes fast
+        if channel.noiseless:
+            return 0.0
+        overlaps = overlaps._replace(mse=least)
+    return 1 / (tau**2 * _fisher_information(channel, overlaps))
+
+
+def _grid(prior: Prior, least: float = 1e-3) -> Array:
+    return log_grid(least * prior.finest_scale, 100 * size(prior), 4)
+
+
+def stable_line(prior: Prior, channel: Channel) -> float:
+    """Above it a tiny error shrinks; infinite if it never does."""
+    coarse, fine = (
+        _alpha_at(prior, channel, math.log(k * _FINEST * prior.finest_scale)) for k in (10, 1)
+    )
+    # A limit is neared in proportion to tau; without one, alpha grows as a power of 1/tau.
+    return math.inf if fine > 2 * coarse else max(fine + (fine - coarse) / 9, 0.0)
+
+
+def threshold(prior: Prior, channel: Channel, line: str) -> float:
+    """Of exact recovery: for AMP, for its local stability, or for any estimator at all."""
+    if (stable := stable_line(prior, channel)) == math.inf:
+        raise InputError(
+            f"no alpha recovers this signal exactly through {channel}; `predict` gives its error"
+        )
+    if line == "stable" or (line == "information" and not channel.discrete):
+        return stable  # each real y fixes one real unknown
+    place, peak = highest(lambda t: _alpha_at(prior, channel, t), grid := _grid(prior))
+    if line == "reached":
+        return max(peak, stable)
+
+    def excess(log_tau: float) -> float:
+        model = Model(prior, _alpha_at(prior, channel, log_tau), channel=channel)
+        return free_energy(model, math.exp(log_tau)) - _signal_entropy(prior)
+
+    # Along the branch that AMP follows, until its free energy meets that of exact recovery.
+    if excess(place) <= 0:
+        return peak
+    crossing = optimize.brentq(excess, place, grid[-1], xtol=1e-12)
+    return _alpha_at(prior, channel, crossing)
+
+
+def fixed_noises(model: Model) -> list[float]:
+    """Every tau that stands still, and 0 if exact recovery is possible at some alpha."""
+    prior, channel = model.prior, model.channel
+    grid = _grid(prior, _FINEST)
+    found = roots(lambda t: _alpha_at(prior, channel, t) / model.alpha - 1, grid, 1e-12)
+    return [*map(math.exp, found), *[0.0] * (stable_line(prior, channel) < math.inf)]
+
+
+def information(prior: Prior, tau: float) -> float:
+    """I(x0; x0 + tau Z)."""
+    return float(-over_h(prior, tau, lambda _, truth: [truth.log_density])[0]) - math.log(tau) - 0.5
+
+
+def free_energy(model: Model, tau: float) -> float:
+    """-E log p(y)/N at a fixed point: I(x0; x0 + tau Z) - mse/(2 tau^2) + alpha H(y | omega)."""
+    overlaps = _overlaps(model.prior, tau)
+    signal = information(model.prior, tau) - overlaps.mse / (2 * tau**2)
+    return signal + model.alpha * entropy(model.channel, overlaps)
+
+
+def energy_of_recovery(model: Model) -> float:
+    if model.channel.discrete:
+        return _signal_entropy(model.prior)
+    return -math.inf if model.alpha > stable_line(model.prior, model.channel) else math.inf
+
+
+def _signal_entropy(prior: Prior) -> float:
+    """Of a signal that takes a few values; two components may share one."""
+    weights, means, _ = prior.components()
+    chances = np.bincount(np.unique(means, return_inverse=True)[1], weights)
+    return float(-chances @ np.log(chances))

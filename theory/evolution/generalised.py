@@ -1,0 +1,159 @@
+"""State evolution under any loss and channel, where h = mu x0 + tau Z at every step.
+
+With m = E x x0 and q = E x^2, the pair (z0, omega) is Gaussian with covariance [[rho, m], [m, q]],
+and y follows the channel. From the score g of the loss,
+
+    mu = gain alpha E dg/dz0        tau^2 = gain^2 alpha E g^2        1/gain = -alpha E dg/d omega
+
+For the square loss and additive noise mu = 1, which is the fast case in `recursion`.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from theory.base.errors import InputError, NoProxError
+from theory.evolution.input_averages import input_averages
+from theory.evolution.output_averages import (
+    OutputAverages,
+    Overlaps,
+    Scored,
+    of_residual,
+    output_averages,
+    response_moments,
+)
+from theory.models.bayes import ChannelBayes
+from theory.models.model import Model
+from theory.models.output_step import Aim, Score, first_aim, first_variance, next_aim, scorer
+from theory.models.schedules import Reading, Schedule, bounded, first_lam
+from theory.numerics.arithmetic import Array
+from theory.terms.denoiser import Denoiser
+from theory.terms.loss import Loss
+
+_DIVERGED = 1e20  # the error against the first, as for a run at finite N
+
+
+class Field(NamedTuple):
+    """The error after t steps, and the h = mu x0 + tau Z that the next will threshold at lam."""
+
+    mse: float
+    tau: float
+    lam: float
+    t: int
+    mu: float
+
+
+class Response(NamedTuple):
+    """What one step makes of a field, before the schedule has its say."""
+
+    overlaps: Overlaps
+    slope: float
+    V: float
+    rows: OutputAverages
+    replicon: float  # the gain of a microscopic perturbation; above 1, replica symmetry breaks
+
+
+class GeneralisedEvolution:
+    """`loss` is None for the square loss. The start has E x x0 = E x^2 = `overlap`."""
+
+    def __init__(
+        self,
+        denoiser: Denoiser,
+        loss: Loss | ChannelBayes | None,
+        gamma: float,
+        schedule: Schedule,
+        model: Model,
+        overlap: float = 0.0,
+    ) -> None:
+        self.denoiser, self.loss, self.gamma, self.schedule = denoiser, loss, gamma, schedule
+        self.model, self.overlap, self.alpha, self.power = (
+            model,
+            overlap,
+            model.alpha,
+            model.prior.power,
+        )
+        # Below this the averages have too few digits left, and an error that falls has recovered.
+        self.least_error = (1e-11 if model.prior.slab else 1e-14) * self.power
+        self.respond = lru_cache(maxsize=8)(self._respond)
+        self._latest: tuple[Array, Scored] | None = None
+        if not self.power:
+            raise InputError("the signal is zero, and this theory is stated relative to its size")
+        if loss is None:
+            self._y_squared, self._y_times_z = response_moments(model.channel, self.power)
+
+    def _on(self, y: Array) -> Scored:
+        """Making a term takes as long as averaging over it, and discrete responses come again."""
+        if self._latest is None or not np.array_equal(y, self._latest[0]):
+            self._latest = y, scorer(self.loss, self.gamma, y)
+        return self._latest[1]
+
+    def _rows(self, overlaps: Overlaps, V: float) -> OutputAverages:
+        if self.loss is not None:
+            channel = self.model.channel
+            return output_averages(channel, self._on, overlaps, V, of_residual(channel, self.loss))
+        signal = self._y_times_z / self.power  # for g = y - omega
+        square = self._y_squared - 2 * signal * overlaps.overlap + overlaps.power
+        return OutputAverages(square, 1.0, signal, 1.0)
+
+    def _respond(self, mu: float, tau: float, lam: float) -> Response:
+        overlaps, slope, squared = input_averages(self.denoiser, self.model.prior, mu, tau, lam)
+        rows = self._rows(overlaps, V := bounded(lam * slope))
+        # A loss that is straight at every row passes no perturbation on.
+        gain = rows.precision_squared / rows.precision**2 if abs(rows.precision) > 1e-150 else 0.0
+        return Response(overlaps, slope, V, rows, squared and squared * gain / self.alpha)
+
+    def start(self) -> Field:
+        m, alpha, J = self.overlap, self.alpha, self.denoiser
+        overlaps = Overlaps(self.power, m, m, self.power - m)
+        if self.loss is None:
+            tau = math.sqrt((rows := self._rows(overlaps, 0)).square / alpha)
+            lam = first_lam(self.schedule, J, tau, alpha, self.gamma)
+            return Field(overlaps.mse, tau, lam, 0, rows.signal)
+        V = first_variance(J, m, self.gamma or 1.0, lambda V: self._rows(overlaps, V).precision)
+        rows = self._rows(overlaps, V)
+        lam, gain, tau = first_aim(self.schedule, J, alpha, Score(V, rows.precision, rows.square))
+        return Field(overlaps.mse, tau, lam, 0, gain * alpha * rows.signal)
+
+    def step(self, now: Field) -> Field:
+        (overlaps, slope, V, rows, _), alpha = self.respond(now.mu, now.tau, now.lam), self.alpha
+
+        def slope_at(lam: float) -> float:
+            return input_averages(self.denoiser, self.model.prior, now.mu, now.tau, lam)[1]
+
+        if self.loss is None:
+            tau, growth = math.sqrt(rows.square / alpha), (slope + self.gamma / now.lam) / alpha
+            reading = Reading(
+                *(now.t + 1, now.lam, tau, growth),
+                lambda lam: (slope_at(lam) + self.gamma / lam) / alpha,
+                *(tau / now.tau, slope),
+            )
+            return Field(overlaps.mse, tau, self.schedule.next(reading), now.t + 1, rows.signal)
+        last, score = Aim(now.lam, now.lam, now.tau), Score(V, rows.precision, rows.square)
+        lam, gain, tau = next_aim(self.schedule, now.t + 1, last, alpha, score, slope, slope_at)
+        return Field(overlaps.mse, tau, lam, now.t + 1, gain * alpha * rows.signal)
+
+    def trajectory(self) -> Iterator[Field]:
+        """Every point from the start on. A diverged recursion stays at an infinite error."""
+        old = now = self.start()
+        while now.mse < math.inf:
+            yield now
+            if now.mse < self.least_error and now.mse < old.mse:
+                old, now = now, _continued(old, now)
+                continue
+            try:
+                old, now = now, self.step(now)
+            except (OverflowError, NoProxError):
+                break
+            if not now.mse < _DIVERGED * (self.power + 1) or now.tau == math.inf:
+                break
+        while True:
+            yield Field(math.inf, math.inf, math.nan, now.t, math.nan)
+
+
+def _continued(old: Field, now: Field) -> Field:
+    """Beside exact recovery the recursion is linear, so each step repeats the last factors."""
+    mse, tau, lam = (b * (b / a) if a else 0.0 for a, b in zip(old[:3], now[:3], strict=True))
+    return Field(mse, tau, lam, now.t + 1, now.mu)

@@ -1,0 +1,160 @@
+"""Where state evolution stands still under any loss and channel."""
+
+import copy
+import itertools
+import math
+
+import numpy as np
+from scipy import optimize
+
+from theory.base.errors import InputError, NoProxError
+from theory.evolution import bayes_optimal
+from theory.evolution.generalised import Field, GeneralisedEvolution
+from theory.evolution.observables import FixedPoint, readings, selection
+from theory.models.bayes import Bayes, ChannelBayes
+from theory.numerics.arithmetic import Array
+from theory.terms.loss import as_loss
+from theory.terms.penalty import Penalty
+
+MOST_STEPS = 1000
+RECOVERY = Field(0.0, 0.0, 0.0, 0, 1.0)
+
+
+def end_point(evolution: GeneralisedEvolution, minimiser: bool = False) -> FixedPoint | None:
+    """Where the recursion arrives; or, for a convex problem, its `minimiser`, however found."""
+    if not (rest := _settle(evolution, minimiser)):
+        return None
+    return _described(evolution, rest, reached=True)
+
+
+def all_points(evolution: GeneralisedEvolution) -> list[FixedPoint]:
+    """All of them for Bayes-optimal AMP and for a convex problem.
+
+    Otherwise: those that are reached from the start and from beside the signal, and one between.
+    """
+    rests = [end := _settle(evolution, False)]
+    if _is_bayes_optimal(evolution):
+        taus = bayes_optimal.fixed_noises(evolution.model)
+        rests += [Field(0.0, tau, tau**2, 0, 1.0) for tau in taus]
+    elif _is_convex(evolution):
+        rests.append(end or _settle(evolution, True))
+    else:
+        informed = copy.copy(evolution)
+        informed.overlap = 0.99 * evolution.power
+        rests.append(other := _settle(informed, False))
+        if end and other and end.tau and not _is_near(end, other):
+            for share in 0.5, 0.25, 0.75:
+                tau, lam = (
+                    a * (max(b, 1e-2 * a) / a) ** share
+                    for a, b in zip(end[1:3], other[1:3], strict=True)
+                )
+                rests.append(
+                    _polished(evolution, Field(0, tau, lam, 0, (end.mu + other.mu) / 2))[0]
+                )
+    distinct: list[Field] = []
+    for rest in filter(None, rests):
+        distinct += [] if any(_is_near(rest, known) for known in distinct) else [rest]
+    return [_described(evolution, rest, reached=rest is end) for rest in distinct]
+
+
+def _is_convex(evolution: GeneralisedEvolution) -> bool:
+    J, loss = evolution.denoiser, evolution.loss
+    if not isinstance(J, Penalty) or isinstance(loss, ChannelBayes):
+        return False
+    fixed = evolution.schedule.follows_gamma and not J.depends_on_lam
+    return fixed and J.convex and as_loss(loss).convex
+
+
+def _is_bayes_optimal(evolution: GeneralisedEvolution) -> bool:
+    return bayes_optimal.is_optimal(evolution.denoiser, evolution.loss, evolution.model)
+
+
+def _coordinates(field: Field, unit: float) -> Array:
+    return np.array([field.mu / unit, math.log(field.tau), math.log(field.lam)])
+
+
+def _unit(evolution: GeneralisedEvolution, field: Field) -> float:
+    """Of mu, which may be zero."""
+    return abs(field.mu) + field.tau / evolution.power**0.5
+
+
+def _is_near(a: Field, b: Field, tolerance: float = 1e-5) -> bool:
+    pairs = zip((a.tau, a.lam, abs(a.mu) + a.tau), (b.tau, b.lam, abs(b.mu) + b.tau), strict=True)
+    return all(math.isclose(p, q, rel_tol=tolerance) for p, q in pairs)
+
+
+def _settle(evolution: GeneralisedEvolution, minimiser: bool) -> Field | None:
+    # A convex problem has one fixed point, so Newton's method may look for it from afar.
+    convex = _is_convex(evolution)
+    tolerance, still = 0.3 if convex else 1e-3, 0
+    for old, new in itertools.pairwise(itertools.islice(evolution.trajectory(), MOST_STEPS)):
+        if new.mse == math.inf:
+            return None
+        if new.mse < min(evolution.least_error, old.mse):
+            return RECOVERY
+        if new.t < evolution.schedule.varies_until:
+            continue
+        if _is_near(old, new, tolerance) or (convex and new.t % 20 == 0):
+            rest, stable = _polished(evolution, new)
+            if rest and (stable or minimiser) and (convex or _is_near(rest, new, 0.1)):
+                return rest
+            tolerance /= 3
+        # Where the loss is straight at every row lam grows for ever, while x comes to rest.
+        still = still + 1 if math.isclose(new.mse, old.mse, rel_tol=1e-12) else 0
+        if (
+            still == 3
+            and new.lam > 2 * old.lam
+            and evolution.respond(old.mu, old.tau, old.lam).slope
+        ):
+            return old
+    return None
+
+
+@np.errstate(all="ignore")  # a trial point that overflows leaves an excess, and is no rest
+def _polished(evolution: GeneralisedEvolution, near: Field) -> tuple[Field | None, bool]:
+    """The fixed point that Newton's method finds from here, and whether it attracts."""
+    unit, late = _unit(evolution, near), evolution.schedule.varies_until
+    origin = _coordinates(near, unit) - 1  # so that the solver's relative steps are absolute ones
+
+    def field_at(place: Array) -> Field:
+        mu, log_tau, log_lam = (origin + place).clip(-300, 300).tolist()
+        return Field(0.0, math.exp(log_tau), math.exp(log_lam), late, mu * unit)
+
+    def excess(place: Array) -> Array:
+        return _coordinates(evolution.step(field_at(place)), unit) - origin - place
+
+    try:
+        options = {"xtol": 1e-10, "factor": 0.3, "eps": 1e-12, "maxfev": 60}
+        found = optimize.root(excess, np.ones(3), options=options)
+        if not np.abs(found.fun).max() < 1e-9:
+            return None, False
+        jacobian = [(excess(found.x + d) - found.fun + d) / 1e-5 for d in 1e-5 * np.eye(3)]
+    except (NoProxError, OverflowError, InputError, ValueError):  # a trial point, far from any rest
+        return None, False
+    return field_at(found.x), bool(np.abs(np.linalg.eigvals(jacobian)).max() < 1)
+
+
+def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> FixedPoint:
+    model, J, nan = evolution.model, evolution.denoiser, math.nan
+    optimal, loss = _is_bayes_optimal(evolution), evolution.loss
+    if not rest.tau:
+        line = bayes_optimal.stable_line
+        stable = reached or not optimal or model.alpha > line(model.prior, model.channel)
+        smooth = J.graph(J.first_lam(1e-6 * evolution.power**0.5, model.alpha)).lipschitz
+        energy = bayes_optimal.energy_of_recovery(model) if optimal else nan
+        verdicts = (stable, reached, stable and smooth, nan)
+        selected = (model.prior.density, 1.0, 0.0)
+        read = readings(model, loss, evolution.gamma, None, 1.0, 0.0)
+        return FixedPoint(0.0, 0.0, 0.0, nan, evolution.gamma, *verdicts, *selected, energy, *read)
+    overlaps, slope, V, _, replicon = evolution.respond(rest.mu, rest.tau, rest.lam)
+    follows = evolution.schedule.follows_gamma
+    gamma = evolution.gamma if follows else rest.lam * (model.alpha - slope)
+    kappa = nan if isinstance(J, Bayes) else rest.lam / rest.tau
+    stable = reached or _polished(evolution, rest)[1]
+    verdicts = (stable, reached, bool(replicon < 1 + 1e-6), replicon)
+    selected = selection(J, model.prior, rest.mu, rest.tau, rest.lam)
+    energy = bayes_optimal.free_energy(model, rest.tau) if optimal else nan
+    read = readings(model, loss, gamma, overlaps, rest.mu, V)
+    return FixedPoint(
+        overlaps.mse, rest.tau, rest.lam, kappa, gamma, *verdicts, *selected, energy, *read
+    )
