@@ -80,7 +80,7 @@ def test_the_sign_is_ignored_on_an_even_channel_alone(channel, mse):
     [
         ("logistic", "Heaviside(z)", "must be -1 or 1, and is 0 or 1"),
         ("hinge", "2*sign(z)", "must be -1 or 1"),
-        ("hinge", "z", "needs two classes"),
+        ("hinge", "z", "two classes"),
         ("poisson", "sign(z)", "unbounded below"),
     ],
 )
