@@ -1,7 +1,7 @@
 """The baselines: what one would write from the equations, with NumPy and SciPy."""
 
 import numpy as np
-from scipy import integrate, linalg
+from scipy import integrate, linalg, special
 
 
 def soft(h, lam):
@@ -58,3 +58,22 @@ def _averages(variance, noise, lam):
 
     error = mean(lambda h: (soft(h, lam) - kept * h) ** 2) + kept * noise
     return np.array([error, mean(lambda h: abs(h) > lam)])
+
+
+def logistic_instance(n, alpha, rng):
+    A, x0 = rng.standard_normal((round(alpha * n), n)) / np.sqrt(n), rng.standard_normal(n)
+    return A, np.where(rng.random(len(A)) < special.expit(A @ x0), 1.0, -1.0), x0
+
+
+def logistic_gamp(A, y, gamma, steps):
+    """For the ridge penalty. The prox of the loss takes a few Newton steps in the margin u = yz."""
+    alpha, x, g, V = len(y) / A.shape[1], np.zeros(A.shape[1]), np.zeros(len(y)), 1.0
+    for _ in range(steps):
+        u = margin = y * (A @ x - V * g)
+        for _ in range(6):
+            p = special.expit(-u)
+            bend = V / gamma * p * (1 - p)
+            u = u - (u - margin - V / gamma * p) / (1 + bend)
+        g, lam = y * (u - margin) / V, V / (alpha * np.mean(bend / (1 + bend)))
+        x, V = (x + lam * (A.T @ g)) / (1 + lam), lam / (1 + lam)
+    return x

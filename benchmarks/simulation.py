@@ -1,6 +1,7 @@
 """One trial of 30 steps with the ℓ1 penalty, at density 0.1, α = 0.5, noise variance 0.0004 and
 γ = 0.02. Every time includes drawing the instance. Rows with a peak memory run in a new process
-and include its imports.
+and include its imports. The logistic rows have a Gaussian signal, α = 2, the logistic channel and
+loss, and the ridge penalty with γ = 0.5.
 """
 
 from functools import partial
@@ -32,6 +33,24 @@ def large(method, n, steps=30):
     return Row(f"{method}, N = {n:,}", seconds, note=f"{memory:.2f} GB")
 
 
+def logistic():
+    def textbook_trial():
+        A, y, _ = textbook.logistic_instance(8000, 2, np.random.default_rng(0))
+        return textbook.logistic_gamp(A, y, 0.5, 30)
+
+    amp = th.AMP("ridge", 0.5, loss="logistic")
+    model = th.Model(th.Prior.bernoulli_gaussian(1), 2, channel="logistic")
+    seconds = best_time(partial(th.simulate, amp, model, 8000, 30, trials=1, tol=0))
+    yield Row("Logistic AMP, N = 8,000", seconds, "dense NumPy loop", best_time(textbook_trial))
+    for method in "AMP", "ADMM":
+        seconds, memory = in_new_process(
+            "import theory as th\n"
+            "model = th.Model(th.Prior.bernoulli_gaussian(1), 2, channel='logistic')\n"
+            f"th.simulate(th.{method}('ridge', 0.5, loss='logistic'), model, 10**6, trials=1)"
+        )
+        yield Row(f"Logistic {method}, N = 1,000,000", seconds, note=f"{memory:.2f} GB")
+
+
 def measure():
     amp = th.AMP("l1", 0.02)
     for n in 300, 2000, 8000:
@@ -44,6 +63,7 @@ def measure():
     yield Row("VAMP, N = 8,000", trial(vamp, 8000), "dense, diagonalised", diagonalised)
     yield from (large(method, 10**6) for method in ("AMP", "FISTA", "VAMP", "ADMM"))
     yield large("AMP", 10**7)
+    yield from logistic()
     yield Row("RelaxedBP, N = 1,000", trial(th.RelaxedBP("l1", 0.02), 1000))
     predicted, observed = th.predict(amp, MODEL), th.simulate(amp, MODEL, 10_000)
     yield Row("`compare`, 8 trials", best_time(partial(th.compare, predicted, observed)))

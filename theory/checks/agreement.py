@@ -30,6 +30,8 @@ class Observed(Protocol):
     participation_ratio: Array
     n: int
     model: Model
+    start_overlap: float | None
+    noise_gap: float  # in the log of the noise's power, which the error may inherit
     has_trajectory: bool  # as its method declares
 
 
@@ -90,7 +92,7 @@ def compare(predicted: Any, observed: Any, level: float = 0.025) -> Comparison:
         gaps, spread = logs.mean(axis=0) - np.log(np.maximum(expected, floor)), _spread(logs, floor)
         # The bias is of order 1/N, as the variance is, and grows with the steps as that does.
         # The bound keeps a mix of recovered and failed trials from excusing any gap.
-        allowance = np.minimum(spread**2, spread / 2) + 1e-9
+        allowance = np.minimum(spread**2, spread / 2) + abs(observed.noise_gap) + 1e-9
         error = spread / math.sqrt(trials)
         score = np.sign(gaps) * np.maximum(np.abs(gaps) - allowance, 0) / (error + 1e-300)
         deviations = np.expm1(gaps)
@@ -158,6 +160,13 @@ def _expected(predicted: Any, observed: object) -> Array:
     if trials < 2:
         raise InputError("a comparison needs at least 2 trials, to measure their scatter")
     mse = np.asarray(predicted.mse, dtype=float)
+    if mse.ndim and predicted.has_trajectory:  # otherwise the end is one, from any start
+        starts = [result.start_overlap or 0 for result in (predicted, observed)]
+        if not math.isclose(*starts):
+            raise InputError(
+                "the prediction starts with overlap {:g} and the trials with {:g}; give predict "
+                "and simulate the same overlap".format(*starts)
+            )
     if not mse.ndim or not (predicted.has_trajectory and observed.has_trajectory):
         end = predicted.end_point if mse.ndim else predicted
         if end is None:

@@ -22,18 +22,24 @@ def compare(**given: Any) -> None:
     gives only the end point, as for ISTA, --steps is 3,000 unless given.
     """
     model = ensemble_options.make_model(given)
-    method = ensemble_options.make_method(given, model.prior)
-    predicted = th.predict(method, model, given["steps"])
+    method = ensemble_options.make_method(given, model.prior, model.channel)
+    predicted = th.predict(method, model, given["steps"], overlap=given["overlap"])
     source = click.get_current_context().get_parameter_source("steps")
     if not predicted.has_trajectory and source is click.core.ParameterSource.DEFAULT:
         given["steps"] = 3000
     if given["no_onsager"]:
-        method = ensemble_options.make_method(given, model.prior, onsager=False)
+        method = ensemble_options.make_method(given, model.prior, model.channel, onsager=False)
     observed = th.simulate(
-        method, model, given["n"], given["steps"], given["trials"], given["seed"]
+        method,
+        model,
+        given["n"],
+        given["steps"],
+        given["trials"],
+        given["seed"],
+        overlap=given["overlap"],
     )
     if not given["as_json"]:
-        click.echo(f"{ensemble_options.echo(method)}\n{predicted}\n{observed}")
+        click.echo(f"{ensemble_options.echo(method, model.channel)}\n{predicted}\n{observed}")
     comparison = th.compare(predicted, observed)
     options.report(comparison, given["as_json"], given["plot"])
     sys.exit({True: 0, False: 1, None: 3}[comparison.agrees])

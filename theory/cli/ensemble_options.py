@@ -7,11 +7,28 @@ import click
 import theory as th
 from theory.cli import options
 
-signal = click.option(
-    "--signal",
-    default="gaussian",
-    show_default=True,
-    help="The non-zero entries: gaussian, signs, ones, half-normal or laplace.",
+signal = options.together(
+    click.option(
+        "--signal",
+        default="gaussian",
+        show_default=True,
+        help="The non-zero entries: gaussian, signs, ones, half-normal or laplace.",
+    ),
+    click.option("--signal-variance", default=1.0, help="Their mean square. [default: 1]"),
+)
+channel = options.together(
+    click.option(
+        "--channel", help="y in terms of z and the noise w; logistic; poisson. [default: z + w]"
+    ),
+    click.option("--noise-var", type=float, help="The variance of w. [default: 0]"),
+    click.option("--outliers", type=float, help="The share of w that has --outlier-var instead."),
+    click.option("--outlier-var", type=float, help="The variance of an outlier. [default: 100]"),
+    click.option(
+        "--student",
+        type=float,
+        metavar="DEGREES",
+        help="Make w Student's t, times the root of --noise-var.",
+    ),
 )
 algorithm = options.together(
     click.option(
@@ -21,6 +38,7 @@ algorithm = options.together(
         help="amp, vamp, bp, ista, fista, admm or chambolle-pock.",
     ),
     options.penalty,
+    click.option("--loss", help="A formula in y and z, a name, or bayes. [default: square]"),
     click.option("--gamma", type=float, help="0, the default, means Ax = y."),
     click.option("--schedule", help="stable (the default), bp, fixed, proportional or matched."),
     click.option("--lam0", type=float, help="The first threshold."),
@@ -32,36 +50,65 @@ experiment = options.together(
     click.option("--density", type=float, required=True, help="The fraction of non-zero entries."),
     signal,
     click.option("--alpha", type=float, required=True, help="Measurements per unknown, M/N."),
-    click.option("--noise-var", type=float, default=0.0, help="The variance of the noise."),
+    channel,
     click.option(
         "--ensemble", help="gaussian (the default), rademacher, sparse, dct or rotational."
     ),
     click.option("--condition", type=float, help="The condition number of a rotational matrix."),
     click.option("--fill", type=float, help="The fraction of a sparse matrix that is not zero."),
+    click.option("--overlap", type=float, help="E x x0 at the start. [default: the start is 0]"),
     click.option("--steps", type=int, default=30, show_default=True),
 )
 
 
-def make_method(given: dict[str, Any], prior: "th.Prior", **more: Any) -> Any:
+def _parameters(given: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    from theory.symbolic.parameters import VOCABULARIES, by_formula
+
+    formulas = {kind: given[kind] for kind in VOCABULARIES}
+    return by_formula(options.parameter_values(given["parameters"]), **formulas)
+
+
+def _chosen(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: given[name] for name in names if given[name] is not None}
+
+
+def make_method(
+    given: dict[str, Any], prior: "th.Prior", channel: "th.Channel", **more: Any
+) -> Any:
     from theory.studies import recipes
 
-    names = "gamma", "schedule", "lam0", "kappa", "rho"
-    settings = {name: given[name] for name in names if given[name] is not None}
-    parameters = options.parameter_values(given["parameters"])
-    return recipes.make_method(
-        given["algorithm"], given["penalty"], parameters, prior, **settings, **more
+    settings, values = (
+        _chosen(given, "gamma", "schedule", "lam0", "kappa", "rho"),
+        _parameters(given),
     )
+    if given["loss"] is not None:
+        settings["loss"] = recipes.make_loss(given["loss"], values["loss"], channel)
+    return recipes.make_method(
+        given["algorithm"], given["penalty"], values["penalty"], prior, **settings, **more
+    )
+
+
+def make_channel(given: dict[str, Any]) -> "th.Channel":
+    from theory.studies import recipes
+
+    noise = _chosen(given, *recipes.NOISE)
+    return recipes.make_channel(given["channel"], _parameters(given)["channel"], **noise)
 
 
 def make_model(given: dict[str, Any]) -> "th.Model":
     from theory.studies import recipes
 
-    prior = recipes.make_prior(given["density"], given["signal"])
-    names = "alpha", "noise_var", "ensemble", "condition", "fill"
-    return th.Model(prior, **{name: given[name] for name in names})
+    prior = recipes.make_prior(given["density"], given["signal"], given["signal_variance"])
+    matrix = _chosen(given, "alpha", "ensemble", "condition", "fill")
+    return th.Model(prior, channel=make_channel(given), **matrix)
 
 
-def echo(method: Any) -> str:
-    """The penalty as it was understood."""
-    denoiser = method.penalty
-    return f"J(x) = {denoiser.formula}" if isinstance(denoiser, th.Penalty) else str(denoiser)
+def echo(method: Any, channel: "th.Channel") -> str:
+    """The formulas as they were understood. The square loss and Gaussian noise go unsaid."""
+    denoiser, loss = method.penalty, getattr(method, "loss", None)
+    lines = [f"J(x) = {denoiser.formula}" if isinstance(denoiser, th.Penalty) else str(denoiser)]
+    if loss or not channel.gaussian:
+        loss = loss or th.Loss("square")
+        lines += [f"l(y, z) = {loss.formula}" if isinstance(loss, th.Loss) else str(loss)]
+        lines += [f"y from {channel}"]
+    return "\n".join(lines)

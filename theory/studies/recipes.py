@@ -59,6 +59,8 @@ def make_prior(density: float, signal: str = "gaussian", signal_variance: float 
 def make_channel(formula: str | None, parameters: Mapping[str, float], **noise: float) -> Channel:
     """The formula is z + w by default. `noise` holds any of NOISE, and is zero without them."""
     law, formula = _noise(**noise), "z + w" if formula is None else formula
+    if "outlier_var" in noise and "outliers" not in noise:
+        raise InputError("outlier_var needs outliers, the share of the noise that has it")
     if "noise" in parameters:
         raise InputError("a parameter of the channel cannot be called noise; rename it")
     return Channel(formula, law if law or re.search(r"\bw\b", str(formula)) else None, **parameters)

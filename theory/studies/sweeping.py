@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from theory.base.errors import InputError
 from theory.base.results import PathLike, Result, plain
 from theory.base.threads import cached_property
 from theory.numerics.arithmetic import Array
-from theory.studies.batches import Outcome, Until
+from theory.studies.batches import RECOVERED_ERROR, Outcome, Until
 from theory.studies.configuration import load, read_configuration
 from theory.studies.description import identity
-from theory.studies.equilibria import critical_alpha
+from theory.studies.equilibria import critical_alpha, reached
 from theory.studies.grid import Trials, run_grid
 from theory.studies.prediction import predict
 from theory.studies.proportions import Transition, fit_transition, rate_interval
@@ -69,7 +69,15 @@ class Sweep(Result):
         if self.measure == "mse":
             return np.array([_predicted_error(cell) for cell in self.cells])
         keys = [
-            identity((cell.method, cell.model.prior, cell.model.ensemble, cell.model.noise_var))
+            identity(
+                (
+                    cell.method,
+                    cell.model.prior,
+                    cell.model.ensemble,
+                    cell.model.channel,
+                    cell.overlap,
+                )
+            )
             for cell in self.cells
         ]
         distinct = dict(zip(keys, self.cells, strict=True))
@@ -196,16 +204,23 @@ def _short(value: Any) -> str:
 
 
 def _predicted_line(cell: Cell) -> float:
+    method, model, overlap = cell.method, cell.model, cell.overlap or None
     try:
-        inexact = evolution_of(cell.method, cell.model).gamma or cell.model.noise_var
-        return math.nan if inexact else critical_alpha(cell.method, cell.model.prior)
+        if evolution_of(method, model, overlap=overlap).gamma or (
+            model.channel.gaussian and model.noise_var
+        ):
+            return math.nan
+        line = critical_alpha(method, model.prior, channel=model.channel)
+        # That is the line of a start which knows next to nothing. A better one may beat it.
+        below = overlap and reached(method, replace(model, alpha=0.999 * line), overlap)
     except InputError:
         return math.nan
+    return math.nan if below and below.mse < RECOVERED_ERROR * model.prior.power else line
 
 
 def _predicted_error(cell: Cell) -> float:
     try:
-        predicted = predict(cell.method, cell.model, cell.steps)
+        predicted = predict(cell.method, cell.model, cell.steps, overlap=cell.overlap or None)
     except InputError:
         return math.nan
     if predicted.has_trajectory:
@@ -223,6 +238,6 @@ def sweep(
     until = Until.DECIDED if settings["measure"] == "success" else Until.AT_REST
     kept = store and (store, settings)
     each = run_grid(cells, checked.trials, settings["seed"], until, kept, executor)
-    # A parameter of the penalty keeps its prefix, since it may be called alpha or gamma too.
+    # A parameter of a formula keeps its prefix, since it may be called alpha or gamma too.
     axes = {k.removeprefix("model.").removeprefix("algorithm."): v for k, v in checked.axes.items()}
     return Sweep(axes, settings["measure"], checked.trials, each, cells)
