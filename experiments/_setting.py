@@ -11,8 +11,13 @@ LASSO = th.AMP("abs(x)", gamma=0.02)
 
 
 def simulated(method, model, **options) -> dict:
-    """The geometric mean error by step, and the standard error of its logarithm."""
-    logs = np.log(th.simulate(method, model, **options).mse)
+    """The error by step."""
+    return geometric_mean(th.simulate(method, model, **options).mse)
+
+
+def geometric_mean(trials) -> dict:
+    """And the standard error of its logarithm."""
+    logs = np.log(trials)
     with np.errstate(invalid="ignore"):
         error = logs.std(axis=0, ddof=1) / len(logs) ** 0.5
     return {"observed": np.exp(logs.mean(axis=0)), "standard_error": error}
