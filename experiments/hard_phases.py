@@ -2,9 +2,9 @@
 
 (a) The perceptron: entries ±1, and y = sign(z). (b) One-bit sensing: the same, with nine entries in
 ten zero. (c) Phase retrieval: Gaussian entries and y = |z|, from a start with an overlap of 0.05.
-The line is the error at which state evolution ends, over the signal's power. In the shaded range the
-data determine the signal, but AMP does not find it. Markers are single trials, four at each α, after
-60 steps at N = 4,000.
+The line is the error at which state evolution ends, over the signal's power. In the shaded range
+the data determine the signal, but AMP does not find it. Markers are single trials, four at each α,
+after 100 steps at N = 4,000.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ def compute():
             mse = th.predict(amp, model, 0, overlap=overlap).end_point.mse / prior.power
             trials = [np.nan]
             if share in SIMULATED:
-                runs = th.simulate(amp, model, n=4000, steps=60, trials=4, overlap=overlap)
+                runs = th.simulate(amp, model, n=4000, steps=100, trials=4, overlap=overlap)
                 trials = runs.mse[:, -1] / prior.power
             row = {"setting": name, **lines, "alpha": model.alpha, "mse": mse}
             rows += [row | {"observed": observed} for observed in trials]

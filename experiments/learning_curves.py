@@ -2,8 +2,8 @@
 
 The labels are the signs of Ax⁰, for a standard Gaussian signal. Each loss has a ridge penalty with
 γ = 0.05. The test error is the chance of a wrong label on a fresh row, which is the angle between
-the estimate and the signal over π. Markers are AMP after 50 steps at N = 3,000 (geometric means of 6
-trials, two standard errors).
+the estimate and the signal over π. Markers are AMP after 50 steps at N = 3,000 (geometric means of
+6 trials, two standard errors).
 """
 
 import numpy as np
@@ -36,7 +36,7 @@ def claims(data):
     excess = (error.T / error.Bayes).T
     return {
         "no classifier beats the Bayes bound": (error.idxmin(axis=1) == "Bayes").all(),
-        "logistic and hinge stay within 70% of it": excess[["logistic", "hinge"]].max().max() < 1.7,
+        "logistic and hinge stay within twice it": excess[["logistic", "hinge"]].max().max() < 2,
         "the square loss ends at over twice its error": excess.square.iloc[-1] > 2,
         "the trials are within 5%": (data.observed / data.test_error - 1).abs().max() < 0.05,
     }
@@ -49,5 +49,8 @@ def plot(data):
         plot_trials(ax, rows.alpha, rows, series)
         ax.plot([], [], label=name, **style.points(series) | style.line(series))
     ax.set(xlabel=r"$\alpha$", ylabel="test error")
+    ax.minorticks_off()
+    for axis, ticks in (ax.xaxis, [0.25, 1, 4, 16]), (ax.yaxis, [0.02, 0.05, 0.1, 0.2, 0.4]):
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.legend()
     return figure

@@ -2,8 +2,8 @@
 
 A standard Gaussian signal at α = 3. The noise has variance 0.1, except for a share of outliers with
 variance 100. Each loss has a ridge penalty, at the γ of least error. The Bayes line is AMP with the
-true prior and channel. Markers are AMP after 30 steps at N = 5,000 (geometric means of 6 trials, two
-standard errors).
+true prior and channel. Markers are AMP after 30 steps at N = 5,000 (geometric means of 6 trials,
+two standard errors).
 """
 
 import pandas as pd

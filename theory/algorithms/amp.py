@@ -23,6 +23,8 @@ from theory.terms.term import Weighted
 DAMPING = 0.2  # makes room for a norm 12% beyond the edge
 REVERSAL = 0.75  # minus a cosine. As N -> infinity, even a chaotic run stays below 1/2
 
+_HOLDING_ROWS = 10
+
 
 class AMPState(NamedTuple):
     x: Array
@@ -90,13 +92,9 @@ class AMP:
     def _default_schedule(self) -> str:
         if not isinstance(self.penalty, Bayes):
             return "stable"
-        return (
-            "matched"
-            if not self.loss
-            else "bp"
-            if isinstance(self.loss, ChannelBayes)
-            else "stable"
-        )
+        if not self.loss:
+            return "matched"
+        return "bp" if isinstance(self.loss, ChannelBayes) else "stable"
 
     @cached_property
     def rule(self) -> Schedule:
@@ -169,6 +167,9 @@ class AMP:
     ) -> AMPState:
         """`now` has the new x, and still the old z, lam, gain and tau."""
         alpha, V = data.A.alpha, bounded(now.lam * slope)
+        if isinstance(self.loss, ChannelBayes) and self.loss.channel.discrete:
+            # Only rows within sqrt(V) of a step hold x in place, so a few must remain there.
+            V = max(V, (rms(omega) * min(_HOLDING_ROWS / len(omega), 0.1)) ** 2)
         if not (np.isfinite(omega).all() and np.min(getattr(now.fit, "max_lam", np.inf)) > V):
             return now._replace(dz=np.nan * omega)  # the run ends as diverged
         g, score = scored(now.fit, omega, V)

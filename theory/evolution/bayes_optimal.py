@@ -97,6 +97,17 @@ def fixed_noises(model: Model) -> list[float]:
     return [*map(math.exp, found), *[0.0] * (stable_line(prior, channel) < math.inf)]
 
 
+def faint_noise(prior: Prior) -> float:
+    """A tau at which the signal is lost, to eight digits."""
+    return 1e4 * size(prior)
+
+
+def forgets(model: Model, tau: float) -> bool:
+    """From this noise on each step knows less than the last, as it can on an even channel."""
+    log_taus = log_grid(tau, max(faint_noise(model.prior), 2 * tau), 3)
+    return all(_alpha_at(model.prior, model.channel, t) > model.alpha for t in log_taus)
+
+
 def information(prior: Prior, tau: float) -> float:
     """I(x0; x0 + tau Z)."""
     return float(-over_h(prior, tau, lambda _, truth: [truth.log_density])[0]) - math.log(tau) - 0.5

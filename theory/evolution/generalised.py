@@ -140,7 +140,7 @@ class GeneralisedEvolution:
         old = now = self.start()
         while now.mse < math.inf:
             yield now
-            if now.mse < self.least_error and now.mse < old.mse:
+            if now.mse < self.least_error and now.mse <= old.mse:
                 old, now = now, _continued(old, now)
                 continue
             try:

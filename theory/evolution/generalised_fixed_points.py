@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
@@ -18,6 +19,7 @@ from theory.terms.penalty import Penalty
 
 MOST_STEPS = 1000
 RECOVERY = Field(0.0, 0.0, 0.0, 0, 1.0)
+IGNORANCE = Field(0.0, math.inf, math.inf, 0, 1.0)  # x = 0, on an even channel
 
 
 def end_point(evolution: GeneralisedEvolution, minimiser: bool = False) -> FixedPoint | None:
@@ -36,6 +38,7 @@ def all_points(evolution: GeneralisedEvolution) -> list[FixedPoint]:
     if _is_bayes_optimal(evolution):
         taus = bayes_optimal.fixed_noises(evolution.model)
         rests += [Field(0.0, tau, tau**2, 0, 1.0) for tau in taus]
+        rests += [IGNORANCE] if _may_know_nothing(evolution) else []
     elif _is_convex(evolution):
         rests.append(end or _settle(evolution, True))
     else:
@@ -69,6 +72,13 @@ def _is_bayes_optimal(evolution: GeneralisedEvolution) -> bool:
     return bayes_optimal.is_optimal(evolution.denoiser, evolution.loss, evolution.model)
 
 
+def _may_know_nothing(evolution: GeneralisedEvolution) -> bool:
+    if not (_is_bayes_optimal(evolution) and evolution.model.channel.even):
+        return False
+    weights, means, _ = evolution.model.prior.components()
+    return abs(np.dot(weights, means)) < 1e-9 * evolution.power**0.5
+
+
 def _coordinates(field: Field, unit: float) -> Array:
     return np.array([field.mu / unit, math.log(field.tau), math.log(field.lam)])
 
@@ -84,6 +94,10 @@ def _is_near(a: Field, b: Field, tolerance: float = 1e-5) -> bool:
 
 
 def _settle(evolution: GeneralisedEvolution, minimiser: bool) -> Field | None:
+    if _may_know_nothing(evolution) and bayes_optimal.forgets(
+        evolution.model, evolution.start().tau
+    ):
+        return IGNORANCE
     # A convex problem has one fixed point, so Newton's method may look for it from afar.
     convex = _is_convex(evolution)
     tolerance, still = 0.3 if convex else 1e-3, 0
@@ -137,6 +151,12 @@ def _polished(evolution: GeneralisedEvolution, near: Field) -> tuple[Field | Non
 def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> FixedPoint:
     model, J, nan = evolution.model, evolution.denoiser, math.nan
     optimal, loss = _is_bayes_optimal(evolution), evolution.loss
+    if rest is IGNORANCE:
+        tau = bayes_optimal.faint_noise(model.prior)
+        faint = _described(evolution, Field(0.0, tau, tau**2, 0, 1.0), reached=True)
+        stable = bayes_optimal.forgets(model, tau)
+        faint = replace(faint, mse=evolution.power, tau=math.inf, lam=math.inf, angle=nan)
+        return replace(faint, overlap=0.0, power=0.0, bias=0.0, stable=stable, reached=reached)
     if not rest.tau:
         line = bayes_optimal.stable_line
         stable = reached or not optimal or model.alpha > line(model.prior, model.channel)

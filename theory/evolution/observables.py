@@ -31,7 +31,7 @@ class FixedPoint(Result):
     kappa: float  # lam/tau
     gamma: float  # of the problem that this point solves
     stable: bool  # it attracts state evolution
-    reached: bool  # state evolution arrives here from x = 0
+    reached: bool  # state evolution arrives here from the start
     replica_symmetric: bool  # de Almeida-Thouless: the replicon is at most 1
     replicon: float  # E eta'^2/alpha for AMP; infinite if the prox jumps or is about to
     sparsity: float  # the fraction of the estimate that is not zero
@@ -48,7 +48,10 @@ class FixedPoint(Result):
     test_error: float  # on a fresh row: the chance of a wrong sign if y is -1 or 1, else E(y - z)^2
 
     def summary(self) -> str:
-        traits = ["stable" if self.stable else "unstable", *["reached from x = 0"] * self.reached]
+        traits = [
+            "stable" if self.stable else "unstable",
+            *["reached from the start"] * self.reached,
+        ]
         traits.append("replica symmetric" if self.replica_symmetric else "replica symmetry broken")
         if not math.isnan(self.free_energy):
             traits.append(f"free energy {self.free_energy:.6g}")
