@@ -232,14 +232,34 @@ def test_the_end_point_is_where_the_recursion_ends(loss, penalty, gamma, alpha):
     assert predicted.end_point.mse == pytest.approx(predicted.mse[-1], rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("loss", "penalty", "gamma", "alpha"),
+    [
+        ("hinge", "l1", 12, 6),
+        ("hinge", "ridge", 3, 0.4),
+        ("hinge", "ridge", 6, 0.4),
+        ("logistic", "l1", 3, 0.4),
+        ("hinge", "l1", 20, 0.4),
+    ],
+)
+def test_the_schedule_settles_where_the_loss_is_straight_at_most_rows(loss, penalty, gamma, alpha):
+    amp, model = th.AMP(penalty, gamma, loss=loss), th.Model(BG(0.3, 0, 4), alpha, channel=PROBIT)
+    predicted = th.predict(amp, model, 40)
+    assert predicted.end_point.mse == pytest.approx(predicted.mse[-1], rel=1e-3)
+    observed = th.simulate(amp, model, 4000, 40, 2, executor=1)
+    assert observed.mse[:, -5:] == pytest.approx(predicted.end_point.mse, rel=0.2)
+
+
 def test_a_minimiser_that_amp_circles_is_not_called_reached():
-    model = th.Model(BG(0.3, variance=4), 6, channel=PROBIT)
-    amp, admm = (kind("l1", 16, loss="hinge") for kind in (th.AMP, th.ADMM))
+    model = th.Model(BG(0.3, variance=4), 0.4, channel=PROBIT)
+    amp, admm = (kind("l1", 1.5, loss="hinge") for kind in (th.AMP, th.ADMM))
     (point,) = th.fixed_points(amp, model)
     assert not (point.stable or point.reached)
     assert th.predict(admm, model, 0).end_point.mse == pytest.approx(point.mse)
-    instances = [model.sample(300, seed) for seed in range(4)]
-    errors = [np.mean((th.solve(A, y, "l1", 16, loss="hinge").x - x) ** 2) for A, y, x in instances]
+    instances = [model.sample(600, seed) for seed in range(8)]
+    errors = [
+        np.mean((th.solve(A, y, "l1", 1.5, loss="hinge").x - x) ** 2) for A, y, x in instances
+    ]
     assert abs(np.mean(errors) - point.mse) < 4 * stats.sem(errors)
 
 

@@ -14,7 +14,15 @@ from theory.base.threads import cached_property
 from theory.matrices.data import Data
 from theory.models import schedules
 from theory.models.bayes import Bayes, ChannelBayes, as_denoiser
-from theory.models.output_step import Aim, as_output, first_aim, first_variance, next_aim, scorer
+from theory.models.output_step import (
+    Aim,
+    as_output,
+    first_aim,
+    first_variance,
+    next_aim,
+    scaled_size,
+    scorer,
+)
 from theory.models.schedules import Reading, Schedule, bounded, first_lam, make_schedule
 from theory.numerics.arithmetic import Array, Number, clip, like, relative, rms
 from theory.terms.denoiser import Denoiser
@@ -174,7 +182,15 @@ class AMP:
             return now._replace(dz=np.nan * omega)  # the run ends as diverged
         g, score = scored(now.fit, omega, V)
         last = Aim(now.lam, now.gain, now.tau)
-        lam, gain, tau = next_aim(self.rule, now.t, last, alpha, score, slope, slope_at)
+
+        def precision_scaled(k: float) -> float:
+            squared = rms(self.penalty.prox_and_slope(now.h, now.lam)[1]) ** 2
+            k = scaled_size(k, slope, squared)
+            return scored(now.fit, k * omega, k * V)[1].precision
+
+        lam, gain, tau = next_aim(
+            self.rule, now.t, last, alpha, score, slope, slope_at, precision_scaled
+        )
         z, c = alpha * gain * g, alpha * gain * score.precision
         dz, scale = z - now.z * (gain / now.gain), max(now.scale, rms(z) * (c < 0.5))
         # Where lam grows for ever h grows with it, and the last h would only hold it back.

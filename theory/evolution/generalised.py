@@ -27,7 +27,15 @@ from theory.evolution.output_averages import (
 )
 from theory.models.bayes import ChannelBayes
 from theory.models.model import Model
-from theory.models.output_step import Aim, Score, first_aim, first_variance, next_aim, scorer
+from theory.models.output_step import (
+    Aim,
+    Score,
+    first_aim,
+    first_variance,
+    next_aim,
+    scaled_size,
+    scorer,
+)
 from theory.models.schedules import Reading, Schedule, bounded, first_lam
 from theory.numerics.arithmetic import Array
 from theory.terms.denoiser import Denoiser
@@ -44,6 +52,7 @@ class Field(NamedTuple):
     lam: float
     t: int
     mu: float
+    gain: float | None = None  # the multiple of A^T g in h, where that is not lam
 
 
 class Response(NamedTuple):
@@ -51,6 +60,7 @@ class Response(NamedTuple):
 
     overlaps: Overlaps
     slope: float
+    slope_squared: float
     V: float
     rows: OutputAverages
     replicon: float  # the gain of a microscopic perturbation; above 1, replica symmetry breaks
@@ -103,7 +113,7 @@ class GeneralisedEvolution:
         rows = self._rows(overlaps, V := bounded(lam * slope))
         # A loss that is straight at every row passes no perturbation on.
         gain = rows.precision_squared / rows.precision**2 if abs(rows.precision) > 1e-150 else 0.0
-        return Response(overlaps, slope, V, rows, squared and squared * gain / self.alpha)
+        return Response(overlaps, slope, squared, V, rows, squared and squared * gain / self.alpha)
 
     def start(self) -> Field:
         m, alpha, J = self.overlap, self.alpha, self.denoiser
@@ -115,10 +125,11 @@ class GeneralisedEvolution:
         V = first_variance(J, m, self.gamma or 1.0, lambda V: self._rows(overlaps, V).precision)
         rows = self._rows(overlaps, V)
         lam, gain, tau = first_aim(self.schedule, J, alpha, Score(V, rows.precision, rows.square))
-        return Field(overlaps.mse, tau, lam, 0, gain * alpha * rows.signal)
+        return Field(overlaps.mse, tau, lam, 0, gain * alpha * rows.signal, gain)
 
     def step(self, now: Field) -> Field:
-        (overlaps, slope, V, rows, _), alpha = self.respond(now.mu, now.tau, now.lam), self.alpha
+        overlaps, slope, squared, V, rows, _ = self.respond(now.mu, now.tau, now.lam)
+        alpha = self.alpha
 
         def slope_at(lam: float) -> float:
             return input_averages(self.denoiser, self.model.prior, now.mu, now.tau, lam)[1]
@@ -131,9 +142,18 @@ class GeneralisedEvolution:
                 *(tau / now.tau, slope),
             )
             return Field(overlaps.mse, tau, self.schedule.next(reading), now.t + 1, rows.signal)
-        last, score = Aim(now.lam, now.lam, now.tau), Score(V, rows.precision, rows.square)
-        lam, gain, tau = next_aim(self.schedule, now.t + 1, last, alpha, score, slope, slope_at)
-        return Field(overlaps.mse, tau, lam, now.t + 1, gain * alpha * rows.signal)
+
+        def precision_scaled(k: float) -> float:
+            (rho, m, q, mse), k = overlaps, scaled_size(k, slope, squared)
+            scaled = Overlaps(rho, k * m, k * k * q, k * mse + (1 - k) * (rho - k * q))
+            return self._rows(scaled, k * V).precision
+
+        last = Aim(now.lam, now.gain or now.lam, now.tau)
+        score = Score(V, rows.precision, rows.square)
+        lam, gain, tau = next_aim(
+            self.schedule, now.t + 1, last, alpha, score, slope, slope_at, precision_scaled
+        )
+        return Field(overlaps.mse, tau, lam, now.t + 1, gain * alpha * rows.signal, gain)
 
     def trajectory(self) -> Iterator[Field]:
         """Every point from the start on. A diverged recursion stays at an infinite error."""

@@ -13,6 +13,7 @@ from theory.evolution import bayes_optimal
 from theory.evolution.generalised import Field, GeneralisedEvolution
 from theory.evolution.observables import FixedPoint, readings, selection
 from theory.models.bayes import Bayes, ChannelBayes
+from theory.models.schedules import BeliefPropagation
 from theory.numerics.arithmetic import Array
 from theory.terms.loss import as_loss
 from theory.terms.penalty import Penalty
@@ -115,11 +116,7 @@ def _settle(evolution: GeneralisedEvolution, minimiser: bool) -> Field | None:
             tolerance /= 3
         # Where the loss is straight at every row lam grows for ever, while x comes to rest.
         still = still + 1 if math.isclose(new.mse, old.mse, rel_tol=1e-12) else 0
-        if (
-            still == 3
-            and new.lam > 2 * old.lam
-            and evolution.respond(old.mu, old.tau, old.lam).slope
-        ):
+        if still == 3 and new.lam > 2 * old.lam:
             return old
     return None
 
@@ -134,15 +131,21 @@ def _polished(evolution: GeneralisedEvolution, near: Field) -> tuple[Field | Non
         mu, log_tau, log_lam = (origin + place).clip(-300, 300).tolist()
         return Field(0.0, math.exp(log_tau), math.exp(log_lam), late, mu * unit)
 
-    def excess(place: Array) -> Array:
-        return _coordinates(evolution.step(field_at(place)), unit) - origin - place
+    def excess(place: Array, under: GeneralisedEvolution) -> Array:
+        return _coordinates(under.step(field_at(place)), unit) - origin - place
+
+    literal = copy.copy(evolution)  # has the same fixed points, and cheaper steps
+    if evolution.schedule.follows_gamma:
+        literal.schedule = BeliefPropagation()
 
     try:
         options = {"xtol": 1e-10, "factor": 0.3, "eps": 1e-12, "maxfev": 60}
-        found = optimize.root(excess, np.ones(3), options=options)
+        found = optimize.root(excess, np.ones(3), (literal,), options=options)
         if not np.abs(found.fun).max() < 1e-9:
             return None, False
-        jacobian = [(excess(found.x + d) - found.fun + d) / 1e-5 for d in 1e-5 * np.eye(3)]
+        jacobian = [
+            (excess(found.x + d, evolution) - found.fun + d) / 1e-5 for d in 1e-5 * np.eye(3)
+        ]
     except (NoProxError, OverflowError, InputError, ValueError):  # a trial point, far from any rest
         return None, False
     return field_at(found.x), bool(np.abs(np.linalg.eigvals(jacobian)).max() < 1)
@@ -166,7 +169,7 @@ def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> F
         selected = (model.prior.density, 1.0, 0.0)
         read = readings(model, loss, evolution.gamma, None, 1.0, 0.0)
         return FixedPoint(0.0, 0.0, 0.0, nan, evolution.gamma, *verdicts, *selected, energy, *read)
-    overlaps, slope, V, _, replicon = evolution.respond(rest.mu, rest.tau, rest.lam)
+    overlaps, slope, _, V, _, replicon = evolution.respond(rest.mu, rest.tau, rest.lam)
     follows = evolution.schedule.follows_gamma
     gamma = evolution.gamma if follows else rest.lam * (model.alpha - slope)
     kappa = nan if isinstance(J, Bayes) else rest.lam / rest.tau

@@ -19,6 +19,9 @@ from theory.terms.loss import Loss, LossLike, as_loss
 from theory.terms.penalty import Penalty
 
 _MOST_GROWTH = 3.0  # of lam in a step, where the precision gives no guidance
+_STRAIGHT = 1e-200  # a precision
+_FEW_BEND = 0.3  # V P, which is the share of the rows that rest on a kink
+_SPAN = 0.3  # of a secant in the logarithm of the size of x
 
 
 class Score(NamedTuple):
@@ -100,11 +103,15 @@ def next_aim(
     score: Score,
     slope: float,
     slope_at: Callable[[float], float],
+    precision_scaled: Callable[[float], float],
 ) -> Aim:
-    """After step number t, whose denoiser had this mean slope, and would have had `slope_at`."""
+    """After step number t, whose denoiser had this mean slope, and would have had `slope_at`.
+
+    `precision_scaled(k)` is the precision if lam and gain had been k times as large.
+    """
     noise = math.sqrt(alpha * score.square)
-    if not score.precision > 1e-200:  # the loss is straight at every row, or bends downwards
-        lam = bounded(_MOST_GROWTH * last.lam)
+    if not score.precision > _STRAIGHT:  # at every row, or the loss bends downwards
+        lam = bounded(_MOST_GROWTH * last.gain)
         return Aim(lam, lam, lam * noise)
     literal, gamma = 1 / (alpha * score.precision), 1 / score.precision - score.V
 
@@ -117,4 +124,23 @@ def next_aim(
     # Far above lam the literal gain would throw x out, so it gives way to lam itself.
     ratio = literal / lam
     gain = literal if ratio <= _MOST_GROWTH else lam * max(_MOST_GROWTH**2 / ratio, 1)
+    # Where few rows bend, lam and gain only set the size of x. They then move as one, and by less
+    # than the literal step if the precision is steep in that size.
+    if schedule.guarded and (few := 1 - score.V * score.precision / _FEW_BEND) > 0:
+        steepness = 1 + _elasticity(score.precision, precision_scaled)
+        size = last.gain * min((literal / last.gain) ** (1 / steepness), _MOST_GROWTH)
+        lam, gain = lam * (size / lam) ** few, gain * (size / gain) ** few
     return Aim(lam, gain, gain * noise)
+
+
+def _elasticity(precision: float, precision_scaled: Callable[[float], float]) -> float:
+    """d log P/d log k, by a secant. None beside a peak, as where x fits the rows closely."""
+    below = max(precision_scaled(math.exp(-_SPAN)), _STRAIGHT)
+    if below >= precision or precision_scaled(2.0) <= precision:
+        return 0.0
+    return math.log(precision / below) / _SPAN
+
+
+def scaled_size(k: float, slope: float, slope_squared: float) -> float:
+    """The factor on x and V if h and lam are k times as large: k for l1, and less for ridge."""
+    return float(k ** min(slope_squared / slope, 1)) if slope > 0 else 1.0

@@ -152,7 +152,8 @@ class Term(ABC):
         z, slope = self.prox_and_slope(omega, V)
         g, precision = (z - omega) / V, (1 - slope) / V
         # Where the prox is nearly the identity those cancel, and the term's own slopes do not.
-        if len(near := np.flatnonzero(np.abs(z - omega) < 1e-5 * np.abs(omega))):
+        throughout = np.abs(1 - slope).max(initial=0) < 1e-5
+        if len(near := np.flatnonzero(throughout | (np.abs(z - omega) < 1e-5 * np.abs(omega)))):
             left, right = (part := self.take(near)).subgradient(z[near])
             g[near] = np.clip(g[near], -right, -left)
             bends = slope[near] * part.curvature(z[near])
