@@ -1,10 +1,9 @@
 """`solve` with other losses, beside the fastest of scikit-learn, skglm and CVXPY.
 
-Every fit has an intercept. Ours is at
-its defaults, with set-up and certificate. Each peer gets the loosest tolerance, from 1e-3 to 1e-11,
-at which its objective is within 1e-8 of ours, relatively, and is compiled beforehand. A peer is
-dropped once one fit takes longer than the fastest so far; CVXPY runs on the small problems only,
-and its time includes stating the problem.
+Every fit has an intercept. Ours is at its defaults, with set-up and certificate. Each peer gets the
+loosest tolerance, from 1e-3 to 1e-11, at which its objective is within 1e-8 of ours, relatively,
+and is compiled beforehand. A peer is dropped once one fit takes longer than the fastest so far;
+CVXPY runs on the small problems only, and its time includes stating the problem.
 """
 
 import warnings

@@ -19,6 +19,7 @@ MATHEMATICS = {
     **{"ν": r"\nu", "ρ": r"\rho", "τ": r"\tau", "χ": r"\chi", "ℓ": r"\ell", "∂": r"\partial"},
     **{"₀": "_0", "₁": "_1", "⁰": "^0", "²": "^2", "′": "'", "ᵀ": r"^\top", "*": r"^\star"},
     **{"−": "-", "×": r"\times", "√": r"\surd", "→": r"\to", "∞": r"\infty", "‖": r"\|", "|": "|"},
+    **{"π": r"\pi", "±": r"\pm"},
 }
 
 
@@ -97,6 +98,20 @@ def boundary_table() -> str:
     return r" \\ ".join(rows)
 
 
+def channels() -> dict[str, str]:
+    fit = data("logistic").query("abs(alpha - 5) < 1e-6").set_index("quantity").predicted
+    mse = data("outliers").query("share == 0.01").set_index("loss").mse
+    return {
+        **{f"logistic {quantity}": f"{value:.2f}" for quantity, value in fit.items()},
+        "square excess": f"{mse.square / mse.Bayes:.1f}",
+        "huber excess": f"{mse.filter(like='Huber').item() / mse.Bayes:.1f}",
+        **{
+            f"{name[4:]} lines": rf"{row.information:.4f}\text{{ and }}{row.reached:.4f}"
+            for name, row in data("hard_phases").groupby("setting").first().iterrows()
+        },
+    }
+
+
 def splitting() -> dict[str, str]:
     series = data("denoising").groupby("series").y
     psnr = {k: 10 * np.log10(255**2 / series.first()[f"{k} mse"]) for k in ("noisy", "tv")}
@@ -119,7 +134,7 @@ def prox_formulas() -> dict[str, str]:
 
 
 def main() -> None:
-    values = message_passing() | phases() | splitting() | prox_formulas()
+    values = message_passing() | phases() | channels() | splitting() | prox_formulas()
     for name, (title, text) in captions().items():
         values[f"{name} caption"] = rf"\textbf{{{as_latex(title)}}} {as_latex(text)}"
     target = ROOT / "build" / "paper" / "generated.tex"

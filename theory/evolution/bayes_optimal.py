@@ -74,7 +74,7 @@ def threshold(prior: Prior, channel: Channel, line: str) -> float:
         )
     if line == "stable" or (line == "information" and not channel.discrete):
         return stable  # each real y fixes one real unknown
-    place, peak = highest(lambda t: _alpha_at(prior, channel, t), grid := _grid(prior))
+    place, peak = highest(lambda t: _alpha_at(prior, channel, t), grid := _grid(prior), 1e-4)
     if line == "reached":
         return max(peak, stable)
 

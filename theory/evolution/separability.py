@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import optimize, special
@@ -20,7 +21,11 @@ def separability(prior: Prior, channel: ChannelLike) -> float:
     Below it there is a hard margin, and unpenalised logistic regression has no minimiser. It is
     1/min_t E (Z - t y u)_+^2, where Z and u = z0/sd(z0) are independent standard Gaussians.
     """
-    rho, channel = as_prior(prior).power, as_channel(channel)
+    return separable_below(as_prior(prior).power, as_channel(channel))
+
+
+@lru_cache(maxsize=256)  # a prediction asks several times
+def separable_below(rho: float, channel: Channel) -> float:
     if not has_two_classes(channel):
         raise InputError(
             f"only two classes can be separable, but {channel} gives y other than -1 and 1"
