@@ -67,5 +67,5 @@ def plot(data):
         ax.plot(rows.alpha, rows.observed, label="trials", **style.points(1))
         ax.set(xlabel=r"$\alpha$", title=name)
     axes[0].set(ylabel="error over the signal's power")
-    axes[0].legend(loc="upper left")
+    axes[0].legend(loc="lower left", handlelength=1.2)
     return figure

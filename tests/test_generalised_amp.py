@@ -274,6 +274,20 @@ def test_calibration_and_the_best_gamma():
         )
 
 
+@pytest.mark.parametrize(("channel", "factor"), [("2*z", 2), ("z/2", 0.5), ("-z", -1)])
+def test_a_multiple_of_the_signal_is_not_its_recovery(channel, factor):
+    for amp, alpha in (th.AMP("0", 1, loss="huber"), 3), (th.AMP("l1"), 0.6):
+        predicted = th.predict(amp, th.Model(BG(0.1), alpha, channel=channel), 200)
+        assert predicted.end_point.bias == pytest.approx(factor, rel=1e-4)
+        assert predicted.mse[-1] == pytest.approx(0.1 * (factor - 1) ** 2, rel=1e-4)
+
+
+def test_least_squares_leaves_the_noise_that_its_unknowns_cannot_absorb():
+    end = th.predict(th.AMP("0"), th.Model(BG(1), 2, 0.5)).end_point
+    assert end.training_loss == pytest.approx(0.5 * (1 - 1 / 2) / 2)
+
+
+TUBE = "max(abs(y - z) - 1, 0)"
 HEAVY = th.Model(BG(1), 3, channel=th.Channel("z + w", noise=stats.t(2)))
 LOGISTIC = th.Model(BG(1, variance=5), 2.5, channel="logistic")
 
@@ -290,6 +304,20 @@ LOGISTIC = th.Model(BG(1, variance=5), 2.5, channel="logistic")
                 th.AMP("ridge", loss="hinge"), th.Model(BG(1), 5, channel="logistic")
             ),
             "hard margin",
+        ),
+        (lambda: th.predict(th.AMP("ridge", loss="huber"), HEAVY), "positive gamma"),
+        (lambda: th.predict(th.AMP("ridge", loss="poisson"), PEERS["poisson"][1]), "no minimum"),
+        (
+            lambda: th.fixed_points(th.AMP("ridge", loss=TUBE), th.Model(BG(1), 3, 4)),
+            "positive gamma",
+        ),
+        (lambda: th.fixed_points(th.AMP("0", 1, loss=TUBE), th.Model(BG(1), 2, 0.01)), "many x"),
+        (
+            lambda: th.predict(
+                th.AMP("ridge", 1),
+                th.Model(BG(1), 2, channel=th.Channel("max(z, 0) + w", noise=stats.t(2))),
+            ),
+            "infinite variance",
         ),
         (lambda: th.predict(th.AMP("ridge", 1), HEAVY), "infinite variance"),
         (lambda: th.predict(th.VAMP("ridge", 1), LOGISTIC), "that of AMP"),

@@ -232,3 +232,8 @@ def test_a_path_in_any_order_down_to_zero(formula):
     assert path.certified.all()
     assert [solution.certificate.gamma for solution in path.solutions] == [0.01, 0, 1, 0.01]
     assert A @ path.x[1] == pytest.approx(y)
+
+
+def test_a_multiplier_that_runs_off_in_amp_is_not_inherited():
+    _, A, y, gamma = generated(6129)  # the only x >= 0 has zeros, where J' is infinite
+    assert th.solve(np.asfortranarray(A), y, "x*log(x)", gamma).success

@@ -37,11 +37,15 @@ from theory.models.output_step import (
     scorer,
 )
 from theory.models.schedules import Reading, Schedule, bounded, first_lam
-from theory.numerics.arithmetic import Array
+from theory.numerics.arithmetic import HUGE, Array
 from theory.terms.denoiser import Denoiser
 from theory.terms.loss import Loss
 
 _DIVERGED = 1e20  # the error against the first, as for a run at finite N
+NO_PERFECT_FIT = (
+    "gamma = 0 asks for every loss to be at its minimum, and with so many rows no x puts it there. "
+    "Give a positive gamma"
+)
 
 
 class Field(NamedTuple):
@@ -155,6 +159,11 @@ class GeneralisedEvolution:
         )
         return Field(overlaps.mse, tau, lam, now.t + 1, gain * alpha * rows.signal, gain)
 
+    def is_aligned(self, old: Field, now: Field) -> bool:
+        """x is becoming an exact multiple of x0, and the rest of its error is lost in rounding."""
+        floor = max(1e-11 * now.mse, min(1e-13 * self.power, 1e-4 * now.mse))
+        return now.tau <= old.tau and now.tau**2 < min(floor, 1e-11 * now.mu**2 * self.power)
+
     def trajectory(self) -> Iterator[Field]:
         """Every point from the start on. A diverged recursion stays at an infinite error."""
         old = now = self.start()
@@ -163,11 +172,14 @@ class GeneralisedEvolution:
             if now.mse < self.least_error and now.mse <= old.mse:
                 old, now = now, _continued(old, now)
                 continue
+            if self.is_aligned(old, now):
+                old, now = now, _continued(old, now)._replace(mse=now.mse)
+                continue
             try:
                 old, now = now, self.step(now)
             except (OverflowError, NoProxError):
                 break
-            if not now.mse < _DIVERGED * (self.power + 1) or now.tau == math.inf:
+            if not now.mse < _DIVERGED * (self.power + 1) or not math.isfinite(now.tau + now.mu):
                 break
         while True:
             yield Field(math.inf, math.inf, math.nan, now.t, math.nan)
@@ -175,5 +187,6 @@ class GeneralisedEvolution:
 
 def _continued(old: Field, now: Field) -> Field:
     """Beside exact recovery the recursion is linear, so each step repeats the last factors."""
-    mse, tau, lam = (b * (b / a) if a else 0.0 for a, b in zip(old[:3], now[:3], strict=True))
+    pairs = zip(old[:3], now[:3], strict=True)
+    mse, tau, lam = (min(b * (b / a), HUGE) if a else 0.0 for a, b in pairs)
     return Field(mse, tau, lam, now.t + 1, now.mu)

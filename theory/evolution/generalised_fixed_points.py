@@ -10,12 +10,13 @@ from scipy import optimize
 
 from theory.base.errors import InputError, NoProxError
 from theory.evolution import bayes_optimal
-from theory.evolution.generalised import Field, GeneralisedEvolution
+from theory.evolution.generalised import NO_PERFECT_FIT, Field, GeneralisedEvolution
 from theory.evolution.observables import FixedPoint, readings, selection
 from theory.models.bayes import Bayes, ChannelBayes
+from theory.models.output_step import is_level
 from theory.models.schedules import BeliefPropagation
 from theory.numerics.arithmetic import Array
-from theory.terms.loss import as_loss
+from theory.terms.loss import Loss, as_loss
 from theory.terms.penalty import Penalty
 
 MOST_STEPS = 1000
@@ -101,22 +102,28 @@ def _settle(evolution: GeneralisedEvolution, minimiser: bool) -> Field | None:
         return IGNORANCE
     # A convex problem has one fixed point, so Newton's method may look for it from afar.
     convex = _is_convex(evolution)
-    tolerance, still = 0.3 if convex else 1e-3, 0
+    tolerance, still, first = 0.3 if convex else 1e-3, 0, None
     for old, new in itertools.pairwise(itertools.islice(evolution.trajectory(), MOST_STEPS)):
         if new.mse == math.inf:
             return None
         if new.mse < min(evolution.least_error, old.mse):
             return RECOVERY
-        if new.t < evolution.schedule.varies_until:
+        if evolution.is_aligned(old, new):
+            return new
+        first = first or old
+        _require_a_minimiser(evolution, new, first)
+        recovering = new.mse < min(0.9 * old.mse, 1e-3 * evolution.power)
+        if recovering or new.t < evolution.schedule.varies_until:
             continue
         if _is_near(old, new, tolerance) or (convex and new.t % 20 == 0):
             rest, stable = _polished(evolution, new)
             if rest and (stable or minimiser) and (convex or _is_near(rest, new, 0.1)):
+                _require_a_minimiser(evolution, rest, first)
                 return rest
             tolerance /= 3
         # Where the loss is straight at every row lam grows for ever, while x comes to rest.
         still = still + 1 if math.isclose(new.mse, old.mse, rel_tol=1e-12) else 0
-        if still == 3 and new.lam > 2 * old.lam:
+        if still >= 3 and new.lam > max(2 * old.lam, 1e11 * first.lam):
             return old
     return None
 
@@ -151,6 +158,21 @@ def _polished(evolution: GeneralisedEvolution, near: Field) -> tuple[Field | Non
     return field_at(found.x), bool(np.abs(np.linalg.eigvals(jacobian)).max() < 1)
 
 
+def _require_a_minimiser(evolution: GeneralisedEvolution, now: Field, first: Field) -> None:
+    """x can come to rest while lam runs off: to 0 if no x will do, and upwards if many will."""
+    J = evolution.denoiser
+    if not isinstance(evolution.loss, Loss):
+        return
+    if not evolution.gamma and now.lam < 1e-15 * first.lam * (now.tau / first.tau) ** 2:
+        raise InputError(NO_PERFECT_FIT)
+    free = isinstance(J, Penalty) and is_level(J) and now.lam > 1e10 * first.lam
+    if free and evolution.respond(now.mu, now.tau, now.lam).slope > 1e-3:
+        raise InputError(
+            "many x fit the data equally well, or ever longer ones fit better, so there is no "
+            "single minimiser; use a penalty such as ridge"
+        )
+
+
 def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> FixedPoint:
     model, J, nan = evolution.model, evolution.denoiser, math.nan
     optimal, loss = _is_bayes_optimal(evolution), evolution.loss
@@ -167,7 +189,7 @@ def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> F
         energy = bayes_optimal.energy_of_recovery(model) if optimal else nan
         verdicts = (stable, reached, stable and smooth, nan)
         selected = (model.prior.density, 1.0, 0.0)
-        read = readings(model, loss, evolution.gamma, None, 1.0, 0.0)
+        read = readings(model, loss, evolution.gamma, None, 1.0, 0.0, 0.0)
         return FixedPoint(0.0, 0.0, 0.0, nan, evolution.gamma, *verdicts, *selected, energy, *read)
     overlaps, slope, _, V, _, replicon = evolution.respond(rest.mu, rest.tau, rest.lam)
     follows = evolution.schedule.follows_gamma
@@ -177,7 +199,7 @@ def _described(evolution: GeneralisedEvolution, rest: Field, reached: bool) -> F
     verdicts = (stable, reached, bool(replicon < 1 + 1e-6), replicon)
     selected = selection(J, model.prior, rest.mu, rest.tau, rest.lam)
     energy = bayes_optimal.free_energy(model, rest.tau) if optimal else nan
-    read = readings(model, loss, gamma, overlaps, rest.mu, V)
+    read = readings(model, loss, gamma, overlaps, rest.mu, V, slope)
     return FixedPoint(
         overlaps.mse, rest.tau, rest.lam, kappa, gamma, *verdicts, *selected, energy, *read
     )

@@ -18,6 +18,8 @@ def input_averages(
     denoiser: Denoiser, prior: Prior, mu: float, tau: float, lam: float
 ) -> tuple[Overlaps, float, float]:
     """Those of x = eta(h; lam) with x0, then E eta' with its jumps, and E eta'^2."""
+    if not (0 < tau < math.inf and math.isfinite(mu)):
+        return Overlaps(prior.power, math.nan, math.nan, math.nan), math.nan, math.nan
     mu = math.copysign(max(abs(mu), _NO_SIGNAL * tau / (prior.power or 1) ** 0.5), mu)
     graph, noise = denoiser.graph(lam), tau / abs(mu)
     landmarks = np.array([h for segment in graph.segments for h in segment.landmarks()]) / mu

@@ -16,7 +16,7 @@ from theory.models.bayes import Bayes, ChannelBayes
 from theory.models.channel import Channel
 from theory.models.model import Model
 from theory.models.prior import Prior
-from theory.numerics.arithmetic import FLOAT, TINY, relative
+from theory.numerics.arithmetic import FLOAT, TINY
 from theory.terms.denoiser import Denoiser
 from theory.terms.loss import Loss
 
@@ -117,7 +117,7 @@ def describe(evolution: Evolution, rest: Rest, reached: bool) -> FixedPoint:
         *(stable, reached, bool(replicon < 1 + 1e-8), replicon),
         *selection(evolution.denoiser, model.prior, 1.0, tau, lam),
         _free_energy(model, tau) if optimal else math.nan,
-        *readings(model, None, gamma, overlaps._replace(mse=found.mse), 1.0, V),
+        *readings(model, None, gamma, overlaps._replace(mse=found.mse), 1.0, V, found.slope),
     )
 
 
@@ -135,7 +135,7 @@ def _exact_recovery(evolution: Evolution, rest: Rest, stable: bool, reached: boo
     if _is_bayes_optimal(evolution):
         energy = -math.inf if stable else math.inf
     flags = stable, reached, stable and found.slope_squared < math.inf
-    others = readings(evolution.model, None, gamma, None, 1.0, 0.0)
+    others = readings(evolution.model, None, gamma, None, 1.0, 0.0, 0.0)
     return FixedPoint(0.0, *rest, nan, gamma, *flags, nan, prior.density, 1.0, 0.0, energy, *others)
 
 
@@ -159,6 +159,7 @@ def readings(
     found: Overlaps | None,
     mu: float,
     V: float,
+    slope: float,
 ) -> tuple[float, ...]:
     """A fixed point's fields from `overlap` on. `found` is None at exact recovery."""
     rho, channel = model.prior.power, model.channel
@@ -169,7 +170,7 @@ def readings(
         training = math.nan
     elif loss is None:
         square = error if channel.additive else _squared_residual(channel, found)
-        training = square / 2 * relative(gamma, gamma + V) ** 2
+        training = square / 2 * (1 - slope / model.alpha) ** 2
     else:
         training = training_loss(channel, loss, gamma, found, max(V, TINY))
     return m, q, angle, m / rho if rho else math.nan, mu, V, training, error

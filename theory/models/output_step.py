@@ -85,12 +85,12 @@ def first_aim(schedule: Schedule, denoiser: Denoiser, alpha: float, score: Score
         )
     gain = 1 / (alpha * (score.precision if score.precision > 0 else score.square))
     tau, lam = gain * math.sqrt(alpha * score.square), gain
-    if isinstance(denoiser, Penalty) and (denoiser.depends_on_lam or not _is_level(denoiser)):
+    if isinstance(denoiser, Penalty) and (denoiser.depends_on_lam or not is_level(denoiser)):
         lam = max(denoiser.first_lam(tau, alpha), gain - score.V / alpha)
     return Aim(schedule.first(lam, tau), gain, tau)
 
 
-def _is_level(penalty: Penalty) -> bool:
+def is_level(penalty: Penalty) -> bool:
     """It is 0, or a constraint, which says nothing about the scale of lam."""
     return penalty.convex and penalty.minimisers == penalty.domain
 

@@ -81,6 +81,8 @@ def _attempts(problem: Problem, start: Iterate | None) -> Iterator[Attempt]:
             break
     if start is not None:
         yield from _finished(problem, start, kappa, route)
+        if 0 < kappa < 1e-12 * natural_step(problem, start.x):  # AMP's multiplier has run off
+            start = Iterate(start.x, zero.nu)
     start = start or zero
     if problem.F.smooth and (problem.least_squares or min(problem.A.shape) > FEW):
         for x, steps in gradient_guesses(problem, start.x):

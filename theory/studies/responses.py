@@ -26,6 +26,11 @@ def checked_responses(method: Method, model: Model, y: Array) -> Array:
 def require_readable(method: Method, model: Model) -> None:
     """The same check before any work, on typical responses."""
     if needs_of(method).loss:
-        rng = np.random.default_rng(0)
-        z = model.prior.power**0.5 * rng.standard_normal(_PROBES)
-        checked_responses(method, model, model.channel.sample(z, rng))
+        checked_responses(method, model, typical_rows(model)[1])
+
+
+def typical_rows(model: Model) -> tuple[Array, Array]:
+    """z and y."""
+    rng = np.random.default_rng(0)
+    z = model.prior.power**0.5 * rng.standard_normal(_PROBES)
+    return z, model.channel.sample(z, rng)

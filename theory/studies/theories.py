@@ -9,14 +9,15 @@ import numpy as np
 from theory.algorithms.amp import require_unweighted
 from theory.algorithms.method import Method, needs_of, theory_of
 from theory.base.errors import InputError
-from theory.evolution.generalised import GeneralisedEvolution
+from theory.evolution.generalised import NO_PERFECT_FIT, GeneralisedEvolution
+from theory.evolution.output_averages import response_moments
 from theory.evolution.recursion import AMPEvolution, Evolution, VAMPEvolution
 from theory.evolution.separability import separability
 from theory.matrices.ensembles import Rotational
 from theory.models.bayes import ChannelBayes, as_denoiser
 from theory.models.model import Model, as_model
 from theory.numerics.arithmetic import FLOAT, Arithmetic
-from theory.studies.responses import require_readable
+from theory.studies.responses import require_readable, typical_rows
 from theory.terms.loss import Loss, as_loss
 from theory.terms.penalty import Penalty
 
@@ -62,7 +63,7 @@ def evolution_of(
             f"{name} need not converge on these matrices unless step_size is below "
             f"{share**2:.4g} times its value"
         )
-    if loss is None and model.noise_var == math.inf:
+    if loss is None and _has_infinite_variance(model):
         raise InputError(
             "the noise has infinite variance, and so has the error under the square loss; "
             'a robust loss such as loss="huber" has a finite one'
@@ -87,7 +88,25 @@ def evolution_of(
     require_readable(method, model)
     if isinstance(denoiser, Penalty) and not isinstance(loss, ChannelBayes):
         _require_one_minimiser(denoiser, as_loss(loss), method.gamma, model)
+    if isinstance(loss, Loss) and not method.gamma:
+        _require_a_perfect_fit(loss, model)
     return GeneralisedEvolution(denoiser, loss, method.gamma, theory.schedule, model, start)
+
+
+def _has_infinite_variance(model: Model) -> bool:
+    if model.channel.additive or model.channel.noise.power < math.inf:
+        return model.noise_var == math.inf
+    return response_moments(model.channel, model.prior.power)[0] == math.inf
+
+
+def _require_a_perfect_fit(loss: Loss, model: Model) -> None:
+    """gamma = 0 puts every loss at its minimum. Beyond alpha = 1, only Ax0 or a multiple can be."""
+    z, y = typical_rows(model)
+    lo, hi = loss.on(y).over(0).minimisers
+    if model.alpha > 1 and np.array_equal(lo, hi):
+        miss = lo - z * (lo @ z) / (z @ z or 1)
+        if np.linalg.norm(miss) > 1e-12 * np.linalg.norm(lo):
+            raise InputError(NO_PERFECT_FIT)
 
 
 def _require_one_minimiser(J: Penalty, loss: Loss, gamma: float, model: Model) -> None:
