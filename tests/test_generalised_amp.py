@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import linear_model, svm
 
 import theory as th
+from theory.evolution import bayes_optimal
 
 BG = th.Prior.bernoulli_gaussian
 SIGNS = th.Prior.sparse(1, [-1, 1])
@@ -87,7 +88,13 @@ def test_the_recursion_recovers_just_above_a_threshold_and_not_just_below(prior,
 @pytest.mark.parametrize(("channel", "line"), [("z", 0.3), ("abs(z)", 0.3), ("max(z, 0)", 0.6)])
 def test_information_needs_one_real_response_for_each_real_unknown(channel, line):
     found = th.critical_alpha(bayes(BG(0.3), channel), BG(0.3), channel=channel, line="information")
-    assert found == pytest.approx(line, rel=1e-4)
+    assert found == pytest.approx(line, rel=1e-8)
+
+
+def test_a_kink_of_the_channel_is_resolved_however_small_the_error():
+    """Rows beside the kink have an uncertain sign, and their share grows as tau does."""
+    at = [bayes_optimal._alpha_at(BG(1), th.Channel("abs(z)"), math.log(t)) for t in (1e-2, 1e-4)]
+    assert (at[1] - 1) / 1e-4 == pytest.approx((at[0] - 1) / 1e-2, rel=0.02)
 
 
 def test_the_general_recursion_is_the_fast_one_on_a_linear_channel():

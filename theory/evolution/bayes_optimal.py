@@ -6,7 +6,7 @@ There E x x0 = E x^2 and 1/tau^2 = alpha E g^2, so each tau stands still at just
 import math
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from theory.base.errors import InputError
 from theory.evolution.averages import averages, over_h, size
@@ -15,6 +15,7 @@ from theory.models.bayes import Bayes, ChannelBayes
 from theory.models.channel import Channel
 from theory.models.model import Model
 from theory.models.prior import Prior
+from theory.models.slabs import Continuous
 from theory.numerics.arithmetic import Array
 from theory.numerics.scanning import highest, log_grid, roots
 
@@ -53,17 +54,29 @@ def _alpha_at(prior: Prior, channel: Channel, log_tau: float) -> float:
     return 1 / (tau**2 * _fisher_information(channel, overlaps))
 
 
-def _grid(prior: Prior, least: float = 1e-3) -> Array:
-    return log_grid(least * prior.finest_scale, 100 * size(prior), 4)
+def _grid(prior: Prior, least: float, per_decade: int) -> Array:
+    return log_grid(least * prior.finest_scale, 100 * size(prior), per_decade)
 
 
 def stable_line(prior: Prior, channel: Channel) -> float:
-    """Above it a tiny error shrinks; infinite if it never does."""
-    coarse, fine = (
-        _alpha_at(prior, channel, math.log(k * _FINEST * prior.finest_scale)) for k in (10, 1)
+    """Above it a tiny error shrinks; infinite if it never does.
+
+    It is the share of the unknowns that are real numbers, over the share of the responses that are.
+    """
+    weights, _, variances = prior.components()
+    unknowns = float(weights @ (variances > 0)) + prior.slab_weight * isinstance(
+        prior.slab, Continuous
     )
-    # A limit is neared in proportion to tau; without one, alpha grows as a power of 1/tau.
-    return math.inf if fine > 2 * coarse else max(fine + (fine - coarse) / 9, 0.0)
+    if not unknowns and channel.noiseless:
+        return 0.0
+
+    def responses(root_mse: float) -> float:
+        known, mse = prior.power * (1 - root_mse**2), prior.power * root_mse**2
+        return mse * _fisher_information(channel, Overlaps(prior.power, known, known, mse))
+
+    # A limit is neared in proportion to the root of the error, unless it is zero.
+    coarse, fine = responses(10 * _FINEST), responses(_FINEST)
+    return math.inf if fine < coarse / 2 else unknowns / (fine + (fine - coarse) / 9)
 
 
 def threshold(prior: Prior, channel: Channel, line: str) -> float:
@@ -74,9 +87,14 @@ def threshold(prior: Prior, channel: Channel, line: str) -> float:
         )
     if line == "stable" or (line == "information" and not channel.discrete):
         return stable  # each real y fixes one real unknown
-    place, peak = highest(lambda t: _alpha_at(prior, channel, t), grid := _grid(prior), 1e-4)
+    place, peak = highest(
+        lambda t: _alpha_at(prior, channel, t), grid := _grid(prior, 1e-3, 3), 1e-4
+    )
     if line == "reached":
         return max(peak, stable)
+
+    if prior.slab:
+        raise InputError("this line needs the entropy of the signal; give it as a few atoms")
 
     def excess(log_tau: float) -> float:
         model = Model(prior, _alpha_at(prior, channel, log_tau), channel=channel)
@@ -85,14 +103,14 @@ def threshold(prior: Prior, channel: Channel, line: str) -> float:
     # Along the branch that AMP follows, until its free energy meets that of exact recovery.
     if excess(place) <= 0:
         return peak
-    crossing = optimize.brentq(excess, place, grid[-1], xtol=1e-12)
+    crossing = scipy.optimize.brentq(excess, place, grid[-1], xtol=1e-12)
     return _alpha_at(prior, channel, crossing)
 
 
 def fixed_noises(model: Model) -> list[float]:
     """Every tau that stands still, and 0 if exact recovery is possible at some alpha."""
     prior, channel = model.prior, model.channel
-    grid = _grid(prior, _FINEST)
+    grid = _grid(prior, _FINEST, 4)
     found = roots(lambda t: _alpha_at(prior, channel, t) / model.alpha - 1, grid, 1e-12)
     return [*map(math.exp, found), *[0.0] * (stable_line(prior, channel) < math.inf)]
 
@@ -122,7 +140,7 @@ def free_energy(model: Model, tau: float) -> float:
 
 def energy_of_recovery(model: Model) -> float:
     if model.channel.discrete:
-        return _signal_entropy(model.prior)
+        return math.nan if model.prior.slab else _signal_entropy(model.prior)
     return -math.inf if model.alpha > stable_line(model.prior, model.channel) else math.inf
 
 

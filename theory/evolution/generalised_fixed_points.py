@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from theory.base.errors import InputError, NoProxError
 from theory.evolution import bayes_optimal
@@ -77,8 +77,8 @@ def _is_bayes_optimal(evolution: GeneralisedEvolution) -> bool:
 def _may_know_nothing(evolution: GeneralisedEvolution) -> bool:
     if not (_is_bayes_optimal(evolution) and evolution.model.channel.even):
         return False
-    weights, means, _ = evolution.model.prior.components()
-    return abs(np.dot(weights, means)) < 1e-9 * evolution.power**0.5
+    mean = evolution.model.prior.posterior(np.zeros(1), 1e12 * evolution.power).mean
+    return bool(abs(mean[0]) < 1e-9 * evolution.power**0.5)
 
 
 def _coordinates(field: Field, unit: float) -> Array:
@@ -147,7 +147,7 @@ def _polished(evolution: GeneralisedEvolution, near: Field) -> tuple[Field | Non
 
     try:
         options = {"xtol": 1e-10, "factor": 0.3, "eps": 1e-12, "maxfev": 60}
-        found = optimize.root(excess, np.ones(3), (literal,), options=options)
+        found = scipy.optimize.root(excess, np.ones(3), (literal,), options=options)
         if not np.abs(found.fun).max() < 1e-9:
             return None, False
         jacobian = [

@@ -305,9 +305,10 @@ def _over_both(
     if source.discrete:
         u, weights = source.rule(rho)
         return densities(u, weights) @ weights
-    return _over_line(
-        densities, source.rule(max(rho, variance)), source.heavy(rho), noise, analytic=sd > 0
-    )
+    edges = source.rule(max(rho, variance))
+    if variance < 1e-2 * rho:
+        edges = np.union1d(edges, source.layers(variance).clip(edges[0], edges[-1]))
+    return _over_line(densities, edges, source.heavy(rho), noise, analytic=sd > 0)
 
 
 def _edges(source: Source, u: Array, corners: Array, overlaps: Overlaps, variance: float) -> Array:

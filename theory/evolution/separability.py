@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from theory.base.errors import InputError
 from theory.evolution.output_averages import Functions, Overlaps, average, has_two_classes
@@ -36,6 +37,7 @@ def separable_below(rho: float, channel: Channel) -> float:
     if min(wrong, right) < 1e-100:
         return math.inf
 
+    @cache
     def shortfalls(t: float) -> list[float]:
         """E (Z - t y u)_+^2, and minus half its derivative in t."""
 
@@ -50,7 +52,9 @@ def separable_below(rho: float, channel: Channel) -> float:
     bound = 1.0
     while shortfalls(bound)[1] > 0 or shortfalls(-bound)[1] < 0:
         bound *= 8
-    return 1 / shortfalls(optimize.brentq(lambda t: shortfalls(t)[1], -bound, bound, xtol=1e-9))[0]
+    # An error in the place of a minimum enters its value squared.
+    best = scipy.optimize.brentq(lambda t: shortfalls(t)[1], -bound, bound, xtol=1e-6)
+    return 1 / shortfalls(best)[0]
 
 
 def _margins(

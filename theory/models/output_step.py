@@ -6,9 +6,10 @@ That is the square loss's step with 1/P - V in the place of gamma, so one schedu
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
-from scipy import optimize
+import scipy
 
 from theory.base.errors import InputError
 from theory.models.bayes import Bayes, ChannelBayes
@@ -65,6 +66,7 @@ def first_variance(
     if isinstance(denoiser, Bayes):
         return max(denoiser.prior.power - power, 1e-3 * denoiser.prior.power)
 
+    @cache
     def excess(log_V: float) -> float:
         return math.exp(log_V) * precision_at(math.exp(log_V)) - 0.5
 
@@ -72,7 +74,7 @@ def first_variance(
     stride = 2.0 if (short := excess(here) < 0) else -2.0
     for _ in range(20):
         if (excess(here + stride) < 0) != short:
-            return 1.5 * math.exp(optimize.brentq(excess, here, here + stride, xtol=1e-3))
+            return 1.5 * math.exp(scipy.optimize.brentq(excess, here, here + stride, xtol=1e-3))
         here += stride
     return guess
 

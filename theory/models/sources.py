@@ -35,6 +35,10 @@ class Source(Kernel):
     def rule(self, power: float) -> Array:
         """For z ~ N(0, power): the u to sum over and their weights, or the edges of panels."""
 
+    def layers(self, variance: float) -> Array:
+        """More edges, where a z that is known to this variance may lie on either of two pieces."""
+        return np.empty(0)
+
     def reach(self, power: float) -> float:
         """The standard deviations of z ~ N(0, power) beyond which y^2 has no weight."""
         return 9.0
@@ -205,6 +209,10 @@ class Slopes(_Continuous):
             around = spread(places, 1.0, _gaussian_edges(self.pieces, power))
             edges = np.union1d(noise.extent, around)
         return np.union1d(edges, np.clip(self.knots, edges[0], edges[-1]))
+
+    def layers(self, variance: float) -> Array:
+        blur = math.hypot(variance**0.5, self.sharpness)
+        return np.add.outer(self.knots, blur * np.array([-6, -1.5, 1.5, 6])).ravel()
 
     def response(self, u: Array) -> Array:
         return _value(self.pieces, u)

@@ -79,7 +79,8 @@ def _executor(choice: Any, tasks: int, seconds: float, bytes_each: float) -> Ite
         raise InputError(f"executor must be a number of processes or an Executor, not {choice!r}")
     wanted = loky.cpu_count() if seconds > _WORTH_A_POOL else 1
     wanted = wanted if choice is None else inputs.count("executor", choice)
-    workers = min(wanted, tasks, int(memory.free_memory() / (bytes_each + _WORKER_BYTES)))
+    if (workers := min(wanted, tasks)) > 1:
+        workers = min(workers, int(memory.free_memory() / (bytes_each + _WORKER_BYTES)))
     if workers < 2:
         yield None
         return
