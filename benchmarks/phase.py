@@ -2,8 +2,8 @@
 The textbook loop draws a matrix for each trial, and stops a run once it has recovered or blown up.
 The last rows locate the 50% point at three densities from 12 values of α with 16 trials each, with
 95% intervals. Their two AMP runs see the same instances; basis pursuit is `solve` on others.
-AMP's point lies above that of basis pursuit because some runs are too slow for the steps allowed,
-and at finite N a few never converge or diverge. The final row shows how much more steps recover.
+AMP's point lies above that of basis pursuit because some runs are too slow for the steps allowed.
+The final row shows how much more steps recover.
 """
 
 import tempfile

@@ -9,8 +9,8 @@ import sys
 import numpy as np
 
 import theory as th
+from benchmarks._formulas import FROM_PAPERS, FROM_TESTS
 from benchmarks._timing import Row, best_time, command_time
-from benchmarks.formulas import FROM_PAPERS, FROM_TESTS
 from theory.symbolic.language import PENALTY
 
 

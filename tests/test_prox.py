@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from reference_rows import rows
 
 import theory as th
-from benchmarks.formulas import FROM_PAPERS
+from benchmarks._formulas import FROM_PAPERS
 from theory.symbolic.language import PENALTY
 
 REFERENCE = rows("prox")
