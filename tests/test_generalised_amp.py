@@ -210,6 +210,14 @@ def test_phase_retrieval_forgets_its_start_below_half_a_row_an_unknown():
     assert reached.reached and reached.mse < 1 and nothing.mse == 1 and not nothing.stable
 
 
+@pytest.mark.parametrize(("density", "channel"), [(0.1, "sign(z)"), (1, "sign(z)"), (0.3, "z")])
+def test_a_discrete_signal_is_recovered_at_every_alpha_above_its_threshold(density, channel):
+    amp = bayes(prior := th.Prior.sparse(density, [-1, 1]), channel)
+    for alpha in th.critical_alpha(amp, prior, channel=channel) * np.geomspace(1.05, 20, 25):
+        predicted = th.predict(amp, th.Model(prior, alpha, channel=channel), 60)
+        assert predicted.mse[-1] < 1e-20 and predicted.end_point.mse == 0
+
+
 def test_a_recovered_perceptron_stays_recovered():
     amp, model = bayes(SIGNS, "sign(z)"), th.Model(SIGNS, 1.8, channel="sign(z)")
     observed = th.simulate(amp, model, 2000, 40, executor=1, tol=0)

@@ -112,9 +112,14 @@ class GeneralisedEvolution:
         square = self._y_squared - 2 * signal * overlaps.overlap + overlaps.power
         return OutputAverages(square, 1.0, signal, 1.0)
 
+    def _has_collapsed(self, overlaps: Overlaps) -> bool:
+        """The error of a discrete signal falls in one step to where g has no digits left."""
+        return overlaps.mse < 1e-6 * self.least_error
+
     def _respond(self, mu: float, tau: float, lam: float) -> Response:
         overlaps, slope, squared = input_averages(self.denoiser, self.model.prior, mu, tau, lam)
-        rows = self._rows(overlaps, V := bounded(lam * slope))
+        V, lost = bounded(lam * slope), OutputAverages(*[math.nan] * 4)
+        rows = lost if self._has_collapsed(overlaps) else self._rows(overlaps, V)
         # A loss that is straight at every row passes no perturbation on.
         gain = rows.precision_squared / rows.precision**2 if abs(rows.precision) > 1e-150 else 0.0
         return Response(overlaps, slope, squared, V, rows, squared and squared * gain / self.alpha)
@@ -134,6 +139,8 @@ class GeneralisedEvolution:
     def step(self, now: Field) -> Field:
         overlaps, slope, squared, V, rows, _ = self.respond(now.mu, now.tau, now.lam)
         alpha = self.alpha
+        if self._has_collapsed(overlaps):
+            return Field(overlaps.mse, 0.0, 0.0, now.t + 1, now.mu)
 
         def slope_at(lam: float) -> float:
             return input_averages(self.denoiser, self.model.prior, now.mu, now.tau, lam)[1]
