@@ -27,3 +27,11 @@ def plot_trials(ax, x, rows, series, label=None, relative_to=1) -> None:
     """`observed` with bars of two standard errors."""
     y, factor = rows.observed / relative_to, np.exp(2 * rows.standard_error)
     ax.errorbar(x, y, [y - y / factor, y * factor - y], label=label, **style.points(series))
+
+
+def plot_losses(ax, data, x, y) -> None:
+    """For each `loss`, its predicted line and its trials."""
+    for series, (name, rows) in enumerate(data.groupby("loss", sort=False)):
+        ax.loglog(rows[x], rows[y], **style.line(series))
+        plot_trials(ax, rows[x], rows, series)
+        ax.plot([], [], label=name, **style.points(series) | style.line(series))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import theory as th
-from experiments._setting import geometric_mean, plot_trials
+from experiments._setting import geometric_mean, plot_losses
 from theory.base import style
 
 PRIOR, SIGN = th.Prior.bernoulli_gaussian(1), th.Channel("sign(z)")
@@ -44,10 +44,7 @@ def claims(data):
 
 def plot(data):
     figure, ax = style.panels(height=3)
-    for series, (name, rows) in enumerate(data.groupby("loss", sort=False)):
-        ax.loglog(rows.alpha, rows.test_error, **style.line(series))
-        plot_trials(ax, rows.alpha, rows, series)
-        ax.plot([], [], label=name, **style.points(series) | style.line(series))
+    plot_losses(ax, data, "alpha", "test_error")
     ax.set(xlabel=r"$\alpha$", ylabel="test error")
     ax.minorticks_off()
     for axis, ticks in (ax.xaxis, [0.25, 1, 4, 16]), (ax.yaxis, [0.02, 0.05, 0.1, 0.2, 0.4]):

@@ -9,7 +9,7 @@ two standard errors).
 import pandas as pd
 
 import theory as th
-from experiments._setting import plot_trials, simulated
+from experiments._setting import plot_losses, simulated
 from theory.base import style
 
 PRIOR = th.Prior.bernoulli_gaussian(1)
@@ -53,10 +53,7 @@ def claims(data):
 
 def plot(data):
     figure, ax = style.panels(height=3)
-    for series, (name, rows) in enumerate(data.groupby("loss", sort=False)):
-        ax.loglog(rows.share, rows.mse, **style.line(series))
-        plot_trials(ax, rows.share, rows, series)
-        ax.plot([], [], label=name, **style.points(series) | style.line(series))
+    plot_losses(ax, data, "share", "mse")
     ax.set(xlabel="share of outliers", ylabel="mean squared error")
     ax.legend()
     return figure

@@ -7,7 +7,8 @@ from scipy import integrate, optimize, special, stats
 
 import theory as th
 from theory.evolution import output_averages as side
-from theory.evolution.output_averages import Overlaps, output_averages
+from theory.evolution.joint_quadrature import Overlaps
+from theory.evolution.output_averages import output_averages
 
 GENERIC = Overlaps(1.2, 0.7, 0.9, 0.7)
 

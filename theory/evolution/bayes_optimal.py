@@ -10,7 +10,8 @@ import scipy
 
 from theory.base.errors import InputError
 from theory.evolution.averages import averages, over_h, size
-from theory.evolution.output_averages import Overlaps, entropy, output_averages
+from theory.evolution.joint_quadrature import Overlaps
+from theory.evolution.output_averages import entropy, output_averages
 from theory.models.bayes import Bayes, ChannelBayes
 from theory.models.channel import Channel
 from theory.models.model import Model

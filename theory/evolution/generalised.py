@@ -17,14 +17,16 @@ import numpy as np
 
 from theory.base.errors import InputError, NoProxError
 from theory.evolution.input_averages import input_averages
+from theory.evolution.joint_quadrature import Overlaps
 from theory.evolution.output_averages import (
     OutputAverages,
-    Overlaps,
     Scored,
     of_residual,
     output_averages,
     response_moments,
+    squared_residual,
 )
+from theory.evolution.recursion import DIVERGED
 from theory.models.bayes import ChannelBayes
 from theory.models.model import Model
 from theory.models.output_step import (
@@ -41,7 +43,6 @@ from theory.numerics.arithmetic import HUGE, Array
 from theory.terms.denoiser import Denoiser
 from theory.terms.loss import Loss
 
-_DIVERGED = 1e20  # the error against the first, as for a run at finite N
 NO_PERFECT_FIT = (
     "gamma = 0 asks for every loss to be at its minimum, and with so many rows no x puts it there. "
     "Give a positive gamma"
@@ -95,8 +96,6 @@ class GeneralisedEvolution:
         self._latest: tuple[Array, Scored] | None = None
         if not self.power:
             raise InputError("the signal is zero, and this theory is stated relative to its size")
-        if loss is None:
-            self._y_squared, self._y_times_z = response_moments(model.channel, self.power)
 
     def _on(self, y: Array) -> Scored:
         """Making a term takes as long as averaging over it, and discrete responses come again."""
@@ -105,12 +104,11 @@ class GeneralisedEvolution:
         return self._latest[1]
 
     def _rows(self, overlaps: Overlaps, V: float) -> OutputAverages:
+        channel = self.model.channel
         if self.loss is not None:
-            channel = self.model.channel
             return output_averages(channel, self._on, overlaps, V, of_residual(channel, self.loss))
-        signal = self._y_times_z / self.power  # for g = y - omega
-        square = self._y_squared - 2 * signal * overlaps.overlap + overlaps.power
-        return OutputAverages(square, 1.0, signal, 1.0)
+        signal = response_moments(channel, self.power)[1] / self.power  # for g = y - omega
+        return OutputAverages(squared_residual(channel, overlaps), 1.0, signal, 1.0)
 
     def _has_collapsed(self, overlaps: Overlaps) -> bool:
         """The error of a discrete signal falls in one step to where g has no digits left."""
@@ -186,7 +184,7 @@ class GeneralisedEvolution:
                 old, now = now, self.step(now)
             except (OverflowError, NoProxError):
                 break
-            if not now.mse < _DIVERGED * (self.power + 1) or not math.isfinite(now.tau + now.mu):
+            if not now.mse < DIVERGED * (self.power + 1) or not math.isfinite(now.tau + now.mu):
                 break
         while True:
             yield Field(math.inf, math.inf, math.nan, now.t, math.nan)

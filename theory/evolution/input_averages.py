@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from theory.evolution.averages import over_h
-from theory.evolution.output_averages import Overlaps
+from theory.evolution.joint_quadrature import Overlaps
 from theory.models.mixture import Posterior
 from theory.models.prior import Prior
 from theory.numerics.arithmetic import Array

@@ -9,11 +9,11 @@ from theory.base.results import Result
 from theory.evolution.bayes_optimal import information
 from theory.evolution.fixed_points import Rest, attracts, near_recovery
 from theory.evolution.input_averages import input_averages
+from theory.evolution.joint_quadrature import Overlaps
 from theory.evolution.moments import mass_and_square
-from theory.evolution.output_averages import Overlaps, response_moments, test_error, training_loss
+from theory.evolution.output_averages import squared_residual, test_error, training_loss
 from theory.evolution.recursion import AMPEvolution, Evolution
 from theory.models.bayes import Bayes, ChannelBayes
-from theory.models.channel import Channel
 from theory.models.model import Model
 from theory.models.prior import Prior
 from theory.numerics.arithmetic import FLOAT, TINY
@@ -169,16 +169,11 @@ def readings(
     if isinstance(loss, ChannelBayes) or gamma < 0 or not V >= 0:
         training = math.nan
     elif loss is None:
-        square = error if channel.additive else _squared_residual(channel, found)
+        square = error if channel.additive else squared_residual(channel, found)
         training = square / 2 * (1 - slope / model.alpha) ** 2
     else:
         training = training_loss(channel, loss, gamma, found, max(V, TINY))
     return m, q, angle, m / rho if rho else math.nan, mu, V, training, error
-
-
-def _squared_residual(channel: Channel, found: Overlaps) -> float:
-    y_squared, y_times_z = response_moments(channel, found.rho)
-    return y_squared - 2 * y_times_z * found.overlap / found.rho + found.power
 
 
 def selection(

@@ -15,7 +15,7 @@ from theory.numerics.arithmetic import FLOAT, TINY, Arithmetic, Number
 from theory.terms.denoiser import Denoiser
 
 SMALLEST_ERROR = 1e-280
-_DIVERGED = 1e20  # the error against the size of the data, as for a run at finite N
+DIVERGED = 1e20  # the error against the size of the data, as for a run at finite N
 
 
 class OrderParameters(NamedTuple):
@@ -75,7 +75,7 @@ class Evolution(ABC):
     def trajectory(self) -> Iterator[OrderParameters]:
         """Every point from x = 0 on. A diverged recursion stays at an infinite error."""
         point, moving = self.start(), True
-        largest = _DIVERGED * (self.power + point.tau**2 + SMALLEST_ERROR)
+        largest = DIVERGED * (self.power + point.tau**2 + SMALLEST_ERROR)
         while True:
             yield point
             if not moving:

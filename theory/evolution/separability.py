@@ -9,7 +9,8 @@ import scipy
 from scipy import special
 
 from theory.base.errors import InputError
-from theory.evolution.output_averages import Functions, Overlaps, average, has_two_classes
+from theory.evolution.joint_quadrature import Functions, Overlaps, average
+from theory.evolution.output_averages import has_two_classes
 from theory.models.channel import Channel, ChannelLike, as_channel
 from theory.models.prior import Prior, as_prior
 from theory.models.smoothing import LOG_ROOT_2PI

@@ -120,10 +120,10 @@ def _require_one_minimiser(J: Penalty, loss: Loss, gamma: float, model: Model) -
         return
     try:
         lo, hi = loss.on(np.array([-1.0, 1.0])).minimisers
+        if not (np.min(lo) == -math.inf and np.max(hi) == math.inf):
+            return
         limit = separability(model.prior, model.channel)
     except InputError:  # y is not a sign
-        return
-    if not (np.min(lo) == -math.inf and np.max(hi) == math.inf):
         return
     if unpenalised and model.alpha <= limit:
         raise InputError(
